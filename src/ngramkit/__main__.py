@@ -1,0 +1,3 @@
+from ngramkit.cli import main
+
+main()

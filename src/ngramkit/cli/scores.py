@@ -1,0 +1,90 @@
+"""Commands that score text."""
+
+import dataclasses
+import json
+import math
+import sys
+
+import click
+
+import ngramkit
+from ngramkit.cli import arguments
+from ngramkit.results import Evaluation, base_factor
+
+
+@click.command()
+@arguments.model_argument
+@arguments.texts_argument
+@click.option("--tokens", is_flag=True, help="Print a tab-separated row for each token.")
+@click.option("--base", type=click.Choice(["2", "e", "10"]), default="10", help="Logarithm base.")
+@click.option("--bos/--no-bos", default=True, help="Put <s> before each line.")
+@click.option("--eos/--no-eos", default=True, help="Score </s> after each line.")
+@arguments.threads_option
+@arguments.verify_option
+def score(
+    model_path: str,
+    texts: tuple[str, ...],
+    tokens: bool,
+    base: str,
+    bos: bool,
+    eos: bool,
+    threads: int | None,
+    verify: bool,
+) -> None:
+    """Print the log-probability of each line, blank ones too."""
+    from ngramkit import formats
+    from ngramkit.cli import token_table
+    from ngramkit.scoring import Scorer
+    from ngramkit.system.threads import map_in_order, thread_count
+    from ngramkit.text.blocks import Block
+    from ngramkit.text.sources import read_text
+
+    tables = formats.read(model_path, verify, thread_count(threads))
+    scorer = Scorer(tables)
+    factor = base_factor(base)
+
+    def output(block: Block) -> bytes:
+        scored = scorer.block(block, bos, eos)
+        if tokens:
+            return token_table.token_rows(scored, block, tables.tokenizer, factor)
+        totals = (scored.work.totals * factor).tolist()
+        return b"%.6f\n" * len(totals) % tuple(totals)
+
+    files = arguments.text_files(texts)
+    # A person or a program may wait for each answer before writing more, so do not read ahead.
+    live = threads is None and sys.stdin.buffer in files and not sys.stdin.seekable()
+    blocks = read_text(files, None if sys.stdout.isatty() else "scoring", wait=not live)
+    header = token_table.HEADER if tokens else b""
+    for text in map_in_order(output, blocks, 1 if live else thread_count(threads)):
+        click.echo(header + text, nl=False)
+        header = b""
+    click.echo(header, nl=False)
+
+
+@click.command()
+@arguments.model_argument
+@arguments.texts_argument
+@arguments.json_option
+@arguments.threads_option
+@arguments.verify_option
+def perplexity(
+    model_path: str, texts: tuple[str, ...], as_json: bool, threads: int | None, verify: bool
+) -> None:
+    """Print a text's perplexity, with and without unknown words."""
+    model = ngramkit.load(model_path, verify=verify, threads=threads)
+    result = model.evaluate(arguments.text_files(texts), threads)
+    if as_json:  # which has no infinity
+        facts = dataclasses.asdict(result)
+        click.echo(json.dumps({key: v if math.isfinite(v) else None for key, v in facts.items()}))
+    else:
+        click.echo(describe_evaluation(result))
+
+
+def describe_evaluation(result: Evaluation) -> str:
+    return (
+        f"perplexity                 {result.perplexity:.3f}\n"
+        f"perplexity excluding OOVs  {result.perplexity_excluding_oovs:.3f}\n"
+        f"tokens                     {result.tokens:,} (words, and one </s> a sentence)\n"
+        f"OOVs                       {result.oovs:,} ({result.oovs / result.tokens:.2%})\n"
+        f"sentences                  {result.sentences:,}"
+    )

@@ -1,0 +1,103 @@
+"""The table that `ngramkit score --tokens` prints: tab-separated, one row per token."""
+
+import re
+
+import numpy as np
+
+from ngramkit.formats.decimals import MOST_FLOAT_BYTES, write_decimal, write_digits
+from ngramkit.results import BITS_PER_LOG10
+from ngramkit.scoring import Scored, Workspace
+from ngramkit.system.arrays import U8
+from ngramkit.system.intrinsics import load8, store8
+from ngramkit.system.jit import helper, kernel
+from ngramkit.text.blocks import Block
+from ngramkit.text.markers import EOS, UNK
+from ngramkit.text.splitting import Spans, split
+from ngramkit.text.tokenizers import Tokenizer
+
+HEADER = b"line\ttoken\tlog_prob\tngram_length\toov\tsurprisal\n"
+
+_DECIMALS = 6
+_MOST_ROW_BYTES = 80  # besides the token
+_TAB, _NEWLINE, _MINUS = b"\t\n-"
+_END_MARKER = np.uint64(int.from_bytes(b"</s>", "little"))
+_INF = np.uint64(int.from_bytes(b"inf", "little"))
+
+_C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")
+_FORMULA = re.compile(rb"[=+@-](?<!\S.)(?![\d.,]+\s)(?=\S*[^\s=+@.,-])")
+_OPENS_WITH_QUOTE = re.compile(rb'"(?<!\S.)\S*')
+
+
+def token_rows(scored: Scored, block: Block, tokenizer: Tokenizer, factor: float) -> bytes:
+    """Return a scored block's rows, with scores multiplied by `factor`."""
+    shown = _as_plain_text(scored.data, tokenizer)
+    spans = split(shown, tokenizer.lines, block.line_count)
+    out = np.empty(len(shown) + scored.size * _MOST_ROW_BYTES + MOST_FLOAT_BYTES, np.uint8)
+    size = _write_rows(shown, spans, scored.work, scored.sentences, block.first_line, factor, out)
+    return out[:size].tobytes()
+
+
+def _as_plain_text(data: bytes, tokenizer: Tokenizer) -> bytes:
+    """Respell words that a terminal would obey, a spreadsheet compute or a CSV reader run on."""
+    for byte in {*range(0x20), 0x7F} - set(tokenizer.separators.encode()):
+        if byte in data:
+            data = data.replace(bytes([byte]), b"\\x%02x" % byte)
+    for separator in tokenizer.separators.replace("\n", "").encode():
+        data = data.replace(bytes([separator]), b" ")
+    data = _C1_CONTROL.sub(lambda match: b"\\x%02x" % match[1][0], data)
+    data = _FORMULA.sub(rb"'\g<0>", data)
+    return _OPENS_WITH_QUOTE.sub(lambda match: b'"%s"' % match[0].replace(b'"', b'""'), data)
+
+
+@helper
+def _write_score(out: U8, at: int, value: float) -> int:
+    if abs(value) < 1e12:
+        return write_decimal(out, at, np.int64(np.rint(value * 10**_DECIMALS)), np.int64(_DECIMALS))
+    out[at] = _MINUS
+    at += value < 0
+    store8(out, at, _INF)
+    return at + 3
+
+
+@helper
+def _write_byte(out: U8, at: int, byte: int) -> int:
+    out[at] = byte
+    return at + 1
+
+
+@kernel
+def _write_rows(
+    data: bytes,
+    spans: Spans,
+    work: Workspace,
+    sentences: int,
+    first_line: int,
+    factor: float,
+    out: U8,
+) -> int:
+    framed, scores = work.framed, work.scores
+    tab, one_digit = np.int64(_TAB), np.int64(1)
+    at = 0
+    for sentence in range(sentences):
+        word = np.int64(framed.first_words[sentence])
+        for index in range(framed.starts[sentence] + 1, framed.starts[sentence + 1]):
+            at = _write_byte(out, write_digits(out, at, first_line + sentence, one_digit), tab)
+            if framed.ids[index] == EOS:
+                store8(out, at, _END_MARKER)
+                at += 4
+            else:
+                start = np.int64(spans.starts[word])
+                size = spans.ends[word] - start
+                for done in range(0, size, 8):
+                    store8(out, at + done, load8(data, start + done))
+                at += size
+                word += 1
+            log_prob = scores.log_probs[index]
+            at = _write_score(out, _write_byte(out, at, tab), log_prob * factor)
+            at = _write_byte(out, at, tab)
+            at = write_digits(out, at, np.int64(scores.lengths[index]), one_digit)
+            at = _write_byte(out, at, tab)
+            at = write_digits(out, at, np.int64(framed.ids[index] == UNK), one_digit)
+            at = _write_score(out, _write_byte(out, at, tab), -log_prob * BITS_PER_LOG10)
+            at = _write_byte(out, at, np.int64(_NEWLINE))
+    return at

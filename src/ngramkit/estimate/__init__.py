@@ -1,0 +1,1 @@
+"""From word ids to probabilities: counting -> a smoothing rule -> interpolation."""

@@ -1,0 +1,190 @@
+"""Our own format: a header, then the arrays as they lie in memory. docs/formats.md specifies it."""
+
+import contextlib
+import json
+import mmap
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from zlib_ng.zlib_ng import crc32
+
+from ngramkit.errors import ModelFileError
+from ngramkit.limits import MAX_ORDER, MAX_SLOTS_PER_ORDER, MAX_WORDS
+from ngramkit.signatures import NATIVE_MAGIC as MAGIC
+from ngramkit.system.arrays import U8, frozen
+from ngramkit.system.inputs import Input
+from ngramkit.system.progress import progress
+from ngramkit.system.threads import slices
+from ngramkit.tables import layout
+from ngramkit.tables.tables import Tables
+from ngramkit.text.markers import RESERVED_WORDS
+from ngramkit.text.tokenizers import TOKENIZERS
+from ngramkit.text.vocabulary import Vocabulary
+from ngramkit.text.word_table import TEXT_PADDING, WordTable
+
+__all__ = ["MAGIC", "VERSION", "pieces", "read", "write"]
+
+VERSION = 1
+
+_PREAMBLE = struct.Struct("<8sIIII")  # magic, version, header length, header CRC, body CRC
+_ALIGNMENT = 64
+_PIECE_BYTES = 1 << 24  # small enough for Ctrl-C to be heard between two
+_REMEDY = "Copy or train it again."
+
+
+def pieces(tables: Tables) -> list[Any]:
+    """Return the file as a list of buffers, which share the model's memory."""
+    words = tables.vocabulary.table
+    header = json.dumps(
+        {
+            "ngrams": tables.ngrams,
+            "slots": tables.trie.levels[:, 1].tolist(),
+            "tokenizer": tables.tokenizer.name,
+            "training": tables.training,
+            "word_bytes": len(words.text),
+            "word_slots": len(words.slots) // 2,
+        },
+        sort_keys=True,
+    ).encode()
+    header += b" " * _padding(_PREAMBLE.size + len(header))
+    body: list[Any] = []
+    for array in (words.slots, words.offsets, words.text, tables.trie.cells):
+        body += [*_in_pieces(array.view(np.uint8)), bytes(_padding(array.nbytes))]
+    checksum = 0
+    for piece in body:
+        checksum = crc32(piece, checksum)
+    return [_PREAMBLE.pack(MAGIC, VERSION, len(header), crc32(header), checksum), header, *body]
+
+
+def write(tables: Tables, file: BinaryIO) -> None:
+    buffers = pieces(tables)
+    with progress("saving", sum(map(len, buffers)), "B") as advance:
+        for piece in buffers:
+            advance(file.write(piece))
+
+
+def read(source: Input, verify: bool, path: Path | None = None) -> Tables:
+    """Map the file at `path`; or read it, if it is compressed or comes through a pipe.
+
+    Every array's size is checked here. What the arrays hold is left to the checksum, and to the
+    kernels, which keep each index that they read within those sizes.
+    """
+    mapped = path is not None and source.is_plain_file
+    data = _map(source) if mapped else _read_all(source)
+    try:
+        header, body, checksum = _split(data)
+        levels, arrays = _arrays(header, body)
+        if verify and _checksum(body) != checksum:
+            raise ModelFileError(f"is damaged: its checksum does not match. {_REMEDY}")
+    except ModelFileError as fault:
+        raise ModelFileError(f"{source.name} {fault}") from None
+    slots, offsets, text, cells = arrays
+    return Tables(
+        Vocabulary(WordTable(slots, text, offsets)),
+        layout.read_only(layout.trie_over(cells, levels)),
+        tuple(header["ngrams"]),
+        TOKENIZERS[header["tokenizer"]],
+        header["training"],
+        (str(path.resolve()), checksum) if path and mapped else None,
+    )
+
+
+def _padding(size: int) -> int:
+    return -size % _ALIGNMENT
+
+
+def _in_pieces(data: U8) -> Iterator[U8]:
+    return (data[part] for part in slices(len(data), _PIECE_BYTES))
+
+
+def _map(source: Input) -> U8:
+    memory = mmap.mmap(source.raw.fileno(), 0, access=mmap.ACCESS_READ)
+    with contextlib.suppress(AttributeError, OSError):  # lookups miss the TLB far less, on Linux
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, np.uint8)
+
+
+def _read_all(source: Input) -> U8:
+    data = bytearray()
+    while chunk := source.read(_PIECE_BYTES):
+        data += chunk
+    return frozen(np.frombuffer(data, np.uint8))
+
+
+def _checksum(body: U8) -> int:
+    checksum = 0
+    with progress("checking", len(body), "B") as advance:
+        for piece in _in_pieces(body):
+            checksum = crc32(piece.data, checksum)
+            advance(len(piece))
+    return checksum
+
+
+def _split(data: U8) -> tuple[dict[str, Any], U8, int]:
+    """Return the checked header, the body and the checksum that the body should have."""
+    if len(data) < _PREAMBLE.size:
+        raise ModelFileError(f"is cut short. {_REMEDY}")
+    _, version, length, header_checksum, checksum = _PREAMBLE.unpack_from(data.data)
+    if version > VERSION:
+        raise ModelFileError(
+            f"is in format version {version}, newer than the {VERSION} that this release reads. "
+            "Upgrade ngramkit."
+        )
+    end = _PREAMBLE.size + length
+    if end > len(data):
+        raise ModelFileError(f"is cut short or damaged: it ends inside its header. {_REMEDY}")
+    text = data[_PREAMBLE.size : end].data
+    header = None
+    if version and not _padding(end) and crc32(text) == header_checksum:
+        with contextlib.suppress(ValueError, RecursionError):
+            header = json.loads(bytes(text))
+    if not (isinstance(header, dict) and _is_sound(header)):
+        raise ModelFileError(f"is damaged: its header makes no sense. {_REMEDY}")
+    if header["tokenizer"] not in TOKENIZERS:
+        raise ModelFileError(f"needs the tokenizer {header['tokenizer']!r}. Upgrade ngramkit.")
+    return header, data[end:], checksum
+
+
+def _is_sound(header: dict[str, Any]) -> bool:
+    match header:
+        case {
+            "ngrams": [*ngrams],
+            "slots": [int(words), *_] as slots,
+            "tokenizer": str(),
+            "training": dict(),
+            "word_bytes": int(word_bytes),
+            "word_slots": int(word_slots),
+        }:
+            return (
+                len(ngrams) == len(slots) <= MAX_ORDER
+                and all(type(n) is int and 0 <= n <= MAX_SLOTS_PER_ORDER for n in ngrams + slots)
+                and len(RESERVED_WORDS) <= words <= MAX_WORDS
+                and words <= word_slots <= 2 * MAX_WORDS
+                and word_bytes >= TEXT_PADDING
+            )
+    return False
+
+
+def _arrays(header: dict[str, Any], body: U8) -> tuple[Any, list[Any]]:
+    """Return the trie's levels and a view of each array."""
+    levels, cell_count = layout.plan_levels(header["slots"])
+    shapes = [
+        (np.dtype("<u8"), 2 * header["word_slots"]),
+        (np.dtype("<i8"), header["slots"][0] + 1),
+        (np.dtype("u1"), header["word_bytes"]),
+        (np.dtype("<u4"), cell_count),
+    ]
+    sizes = [dtype.itemsize * count for dtype, count in shapes]
+    excess = len(body) - sum(size + _padding(size) for size in sizes)
+    if excess < 0:
+        raise ModelFileError(f"is cut short: {-excess:,} bytes are missing. {_REMEDY}")
+    if excess > 0:
+        raise ModelFileError(f"is damaged: it has {excess:,} bytes too many. {_REMEDY}")
+    arrays = []
+    for (dtype, _), size in zip(shapes, sizes, strict=True):
+        arrays.append(body[:size].view(dtype))
+        body = body[size + _padding(size) :]
+    return levels, arrays

@@ -1,0 +1,73 @@
+"""What scoring returns, and the logarithm bases it can be given in."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ngramkit.errors import OptionError
+
+Base = float | str
+
+BITS_PER_LOG10 = math.log2(10)
+_BASES: dict[Base, float] = {10: 10, "10": 10, 2: 2, "2": 2, math.e: math.e, "e": math.e}
+
+
+def base_factor(base: Base) -> float:
+    """Return what to multiply a log10 score by to have it in `base`."""
+    if base not in _BASES:
+        raise OptionError(f"the base is {base!r}. Give 2, 'e' or 10.")
+    return math.log(10) / math.log(_BASES[base])
+
+
+class _TokenFields(NamedTuple):
+    token: str
+    log_prob: float
+    ngram_length: int
+    oov: bool
+
+
+class TokenScore(_TokenFields):
+    """One token's score, the length of the longest n-gram that matched, and whether it is unknown."""
+
+    __slots__ = ()
+    _bits_per_unit = BITS_PER_LOG10
+
+    @property
+    def surprisal(self) -> float:
+        """Minus the log-probability in bits, whatever the base of `log_prob`."""
+        return 0.0 - self.log_prob * self._bits_per_unit
+
+
+class _TokenScoreBase2(TokenScore):
+    __slots__ = ()
+    _bits_per_unit = 1.0
+
+
+class _TokenScoreBaseE(TokenScore):
+    __slots__ = ()
+    _bits_per_unit = math.log2(math.e)
+
+
+def token_score_type(base: Base) -> type[TokenScore]:
+    """The base is kept in the type, so that a score still unpacks into its four fields."""
+    return {10: TokenScore, 2: _TokenScoreBase2, math.e: _TokenScoreBaseE}[_BASES[base]]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """How well a model predicts a text."""
+
+    perplexity: float
+    perplexity_excluding_oovs: float
+    tokens: int  # words, and one </s> per sentence
+    oovs: int  # tokens that were scored as <unk>
+    sentences: int
+    log_prob: float  # the sum of all tokens' log10 scores
+    log_prob_excluding_oovs: float
+
+
+def perplexity(log_prob: float, tokens: int) -> float:
+    try:
+        return math.pow(10, -log_prob / tokens)
+    except OverflowError:
+        return math.inf

@@ -1,0 +1,70 @@
+"""Scoring one word at a time, from a state."""
+
+import zlib
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from ngramkit.errors import OptionError, TextError
+from ngramkit.system.intrinsics import as_uint32
+from ngramkit.system.jit import brief_kernel, specialised
+from ngramkit.tables.layout import Trie
+from ngramkit.tables.lookup import step
+from ngramkit.tables.tables import Tables
+from ngramkit.text.blocks import PADDING
+from ngramkit.text.markers import NO_WORD, UNK
+from ngramkit.text.word_table import WordTable, probe
+
+_PADDING_BYTES = len(PADDING)
+
+
+class State(bytes):
+    """What a model remembers of the words so far. It is immutable, hashable and picklable.
+
+    It keeps only what can still change a score, so a search may merge paths with equal states.
+    """
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return f"<State {self.hex()}>"
+
+    __str__ = __repr__
+
+
+class Stepper:
+    """Moves states on. A state is a signature of the model, then the `contexts` of `step`."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tokenizer = tables.tokenizer
+        self._words = tables.vocabulary.table
+        self._trie = trie = tables.trie
+        self._signature = zlib.crc32(trie.levels.tobytes() + trie.cells[:1024].tobytes())
+        cells = [self._signature] + [NO_WORD] * (len(trie.levels) - 1)
+        self.empty = State(np.array(cells, np.uint32).tobytes())
+
+    def advance(self, state: State, word: str) -> tuple[float, State]:
+        try:
+            data = (word if str.isascii(word) else self._tokenizer.word(word)).encode() + PADDING
+        except (TypeError, UnicodeError) as cause:
+            raise TextError(f"{word!r} is not a word ({cause}).") from cause
+        after = bytearray(state if type(state) is State else b"")
+        log_prob = self._advance(self._words, self._trie, self._signature, after, data)
+        if log_prob != log_prob:
+            raise OptionError(f"{state!r} is not a state of this model. Begin with model.start().")
+        return log_prob, State(after)
+
+    @cached_property
+    def _advance(self) -> Callable[..., float]:
+        return specialised(_advance, self._words, self._trie, 0, bytearray(), b"")
+
+
+@brief_kernel
+def _advance(table: WordTable, trie: Trie, signature: int, state: bytearray, data: bytes) -> float:
+    """Return the word's score and update the state; or NaN, if it is another model's."""
+    cells = as_uint32(state)
+    if len(cells) != len(trie.levels) or cells[0] != signature:
+        return np.nan
+    word = probe(table, data, np.int64(0), len(data) - _PADDING_BYTES)[0]
+    return step(trie, cells[1:], UNK if word < 0 else word)[0]

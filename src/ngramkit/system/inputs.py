@@ -1,0 +1,79 @@
+"""Reading files and pipes, compressed or not."""
+
+import io
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO, cast
+
+from xopen import xopen
+
+from ngramkit.errors import MissingFileError, NgramkitError, quoted
+
+PathLike = str | os.PathLike[str]
+
+
+class Input:
+    """A stream of decompressed bytes, with the name to call it by in messages."""
+
+    def __init__(self, raw: BinaryIO, name: str, error: type[NgramkitError]) -> None:
+        self.raw = raw
+        self.name = name
+        self.error = error
+        self._stream: Any = xopen(raw, "rb", threads=0)
+        self._unread = b""
+        self._stored_size = _regular_file_size(raw)
+
+    @property
+    def is_plain_file(self) -> bool:
+        """Whether the bytes lie on disk as they are read, so that they can be mapped."""
+        return self._stream is self.raw and self._stored_size is not None
+
+    @property
+    def size(self) -> int | None:
+        """The number of bytes to come, where that is known."""
+        return self._stored_size if self.is_plain_file else None
+
+    def read(self, size: int, *, wait: bool = True) -> bytes:
+        """Return up to `size` bytes. Unless told to `wait`, a pipe gives what it has so far."""
+        if self._unread:
+            data, self._unread = self._unread, b""
+            return data
+        at_once = not wait and self._stream is self.raw
+        try:
+            return cast(bytes, (self._stream.read1 if at_once else self._stream.read)(size))
+        except MemoryError:
+            raise
+        except Exception as cause:  # each decompressor has exceptions of its own
+            message = f"{self.name} cannot be read: it is damaged or cut short ({cause})."
+            raise self.error(message) from cause
+
+    def peek(self, size: int, *, wait: bool = True) -> bytes:
+        """Return the first bytes, and leave them to be read."""
+        self._unread = self.read(size, wait=wait)
+        return self._unread
+
+
+@contextmanager
+def open_input(path: PathLike, error: type[NgramkitError]) -> Iterator[Input]:
+    """Open a file. Faults in its content are raised as `error`."""
+    require_file(path, error)
+    # Opened through its descriptor, the file has no name, so its content picks the decompressor.
+    with open(path, "rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
+        yield Input(raw, quoted(path), error)
+
+
+def require_file(path: PathLike, error: type[NgramkitError], hint: str = "Check the path.") -> None:
+    """Refuse a path that is missing or is a folder."""
+    if not os.path.exists(path):
+        raise MissingFileError(f"there is no file {quoted(path)}. {hint}")
+    if os.path.isdir(path):
+        raise error(f"{quoted(path)} is a folder. Name the files in it instead.")
+
+
+def _regular_file_size(raw: BinaryIO) -> int | None:
+    if not isinstance(getattr(raw, "raw", None), io.FileIO):
+        return None
+    status = os.fstat(raw.fileno())
+    return status.st_size if stat.S_ISREG(status.st_mode) else None

@@ -1,0 +1,104 @@
+"""Machine operations that Numba lacks, as portable LLVM. Only kernels can call them."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+SCAN_WIDTH = 64  # bytes that `control_mask` looks at
+
+_I1, _I8, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
+
+
+def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(definition))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, items: int = 0) -> Any:
+    """Return the address of `args[0][args[1]]`. Under NUMBA_BOUNDSCHECK, `items` must fit there."""
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    index = context.cast(builder, args[1], signature.args[1], types.intp)
+    if items and context.enable_boundscheck:
+        for end in (index, builder.add(index, index.type(items - 1))):
+            cgutils.do_boundscheck(context, builder, end, array.nitems)
+    return builder.gep(array.data, [index])
+
+
+@_operation
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading `array[index]` into the cache. An index out of range is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args), _I8.as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])  # read, keep, data
+
+    return types.void(array, index), generate
+
+
+@_operation
+def load8(_: Any, data: Any, offset: Any) -> Any:
+    """Return the eight bytes at `offset` as one little-endian uint64."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, 8)
+        return builder.load(builder.bitcast(address, _I64.as_pointer()), align=1)
+
+    return types.uint64(data, offset), generate
+
+
+@_operation
+def store8(_: Any, data: Any, offset: Any, value: Any) -> Any:
+    """Write a uint64 as the eight bytes at `offset`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args, 8)
+        builder.store(args[2], builder.bitcast(address, _I64.as_pointer()), align=1)
+
+    return types.void(data, offset, types.uint64), generate
+
+
+@_operation
+def control_mask(_: Any, data: Any, offset: Any) -> Any:
+    """Return a uint64 with a bit set for each byte from `offset` that is a space or below."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(_I8, SCAN_WIDTH)
+        address = _address(context, builder, signature, args, SCAN_WIDTH)
+        chunk = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+        return builder.bitcast(builder.icmp_unsigned("<=", chunk, vector([32] * SCAN_WIDTH)), _I64)
+
+    return types.uint64(data, offset), generate
+
+
+@_operation
+def trailing_zeros(_: Any, value: Any) -> Any:
+    """Return the index of the lowest bit set in a uint64, or 64."""
+    return types.int64(types.uint64), lambda _, builder, __, args: builder.cttz(args[0], _I1(0))
+
+
+@_operation
+def leading_zeros(_: Any, value: Any) -> Any:
+    """Return how many of a uint64's top bits are clear."""
+    return types.int64(types.uint64), lambda _, builder, __, args: builder.ctlz(args[0], _I1(0))
+
+
+@_operation
+def as_uint32(_: Any, data: Any) -> Any:
+    """Return a bytearray's memory as an array of uint32."""
+    result = types.Array(types.uint32, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source = context.make_array(signature.args[0])(context, builder, args[0])
+        array = context.make_array(result)(context, builder)
+        size = source.nitems.type(4)
+        pointer = builder.bitcast(source.data, array.data.type)
+        shape = [builder.udiv(source.nitems, size)]
+        context.populate_array(array, pointer, shape, [size], size, meminfo=None)
+        return array._getvalue()
+
+    return result(data), generate

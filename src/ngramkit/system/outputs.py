@@ -1,0 +1,71 @@
+"""Writing a file so that readers see the old one or the whole new one, never a part."""
+
+import contextlib
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import BinaryIO
+
+from xopen import xopen
+
+from ngramkit.errors import MissingFileError, OptionError, quoted
+
+
+def require_writable(path: Path) -> None:
+    """Refuse an output that is sure to fail, so that callers can ask before a long job."""
+    if path.is_dir():
+        raise OptionError(f"the output {quoted(path)} is a folder. Give a file name.")
+    folder = path.resolve().parent
+    if not _is_stream(path) and not folder.is_dir():
+        raise MissingFileError(f"there is no folder {quoted(folder)} to write in. Create it first.")
+    needed = [path] if _is_stream(path) else [folder, path]
+    if any(part.exists() and not os.access(part, os.W_OK) for part in needed):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+
+
+@contextlib.contextmanager
+def atomic_output(path: Path) -> Iterator[BinaryIO]:
+    """Yield a draft that replaces `path` on success and is removed on any failure."""
+    require_writable(path)
+    if _is_stream(path):
+        with path.open("wb") as stream:
+            yield stream
+        return
+
+    target = path.resolve()  # write through a symbolic link, not over it
+    draft = target.with_name(f".ngramkit-{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def split_compression(path: Path) -> tuple[str, str | None]:
+    """Return `(".arpa", "gz")` for `model.arpa.gz`, and `(".arpa", None)` for `model.arpa`."""
+    suffix = path.suffix.lower()
+    if suffix in (".gz", ".bz2", ".xz", ".zst"):
+        return Path(path.stem).suffix.lower(), suffix[1:]
+    return suffix, None
+
+
+def compressed(file: BinaryIO, compression: str | None) -> AbstractContextManager[BinaryIO]:
+    """Return a stream that compresses into `file`, and leaves it open."""
+    if compression is None:
+        return contextlib.nullcontext(file)
+    return xopen(file, "wb", threads=0, format=compression)
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether this is a pipe or a device, which must be written to and not replaced."""
+    return path.exists() and not path.is_file()

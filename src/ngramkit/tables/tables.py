@@ -1,0 +1,20 @@
+"""Everything that a model consists of: what training and readers make, and writers take."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ngramkit.tables.layout import Trie
+from ngramkit.text.tokenizers import Tokenizer
+from ngramkit.text.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Tables:
+    vocabulary: Vocabulary
+    trie: Trie  # read-only
+    ngrams: tuple[int, ...]  # how many of each order
+    tokenizer: Tokenizer
+    training: dict[str, Any]  # how the model was made, as JSON values; empty if that is not known
+    mapped_file: tuple[str, int] | None = (
+        None  # the path and checksum of the file behind the arrays
+    )

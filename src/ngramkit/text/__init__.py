@@ -1,0 +1,1 @@
+"""From what users pass to word ids: sources -> blocks -> tokenizers -> splitting -> vocabulary."""

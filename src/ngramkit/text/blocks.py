@@ -1,0 +1,75 @@
+"""Blocks: runs of whole lines as bytes, the unit of work for everything that reads text."""
+
+import codecs
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ngramkit.limits import MAX_LINE_BYTES
+from ngramkit.system.inputs import Input
+from ngramkit.system.intrinsics import SCAN_WIDTH
+from ngramkit.system.progress import progress
+
+BLOCK_BYTES = 1 << 19
+
+# Kernels read many bytes at a time, so every text they see ends with this. It holds no separator.
+PADDING = b"~" * SCAN_WIDTH
+
+# Tokens that the caller has split may hold spaces, so they are joined by these control characters.
+TOKEN_END = "\x1f"
+TOKEN_LINE_END = "\x1e"
+
+
+class Block(NamedTuple):
+    data: bytes  # whole lines, each with its line end, then PADDING
+    source: str  # the file's name, or "" for sentences passed from Python
+    first_line: int
+    line_count: int
+    presplit: bool = False  # joined by TOKEN_END and TOKEN_LINE_END, not by spaces and newlines
+
+    def place(self, line_index: int) -> str:
+        """Name one of the block's lines for a message."""
+        number = self.first_line + line_index
+        return f"{self.source}, line {number}" if self.source else f"sentence {number}"
+
+
+def count_newlines(data: bytes) -> int:
+    """Return `data.count(b"\\n")`, ten times as fast."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+
+
+def file_blocks(source: Input, label: str | None, *, wait: bool = True) -> Iterator[Block]:
+    """Yield a file's lines, with no byte order mark and with every line end made a newline."""
+    line = 1
+    unfinished: list[bytes] = []
+    for chunk in _chunks(source, label, wait):
+        cut = chunk.rfind(b"\n") + 1
+        if cut:
+            data = b"".join([*unfinished, memoryview(chunk)[:cut], PADDING])
+            if line == 1:
+                data = data.removeprefix(codecs.BOM_UTF8)
+            block = Block(data, source.name, line, count_newlines(data))
+            line += block.line_count
+            unfinished.clear()
+            yield block
+        unfinished.append(chunk[cut:])
+        if sum(map(len, unfinished)) > MAX_LINE_BYTES:
+            raise source.error(
+                f"{source.name}, line {line} is longer than {MAX_LINE_BYTES:,} bytes. "
+                "Put each sentence on a line of its own."
+            )
+
+
+def _chunks(source: Input, label: str | None, wait: bool) -> Iterator[bytes]:
+    last_byte = b"\n"
+    with progress(label, source.size, "B") as advance:
+        while chunk := source.read(BLOCK_BYTES, wait=wait):
+            advance(len(chunk))
+            splits_crlf = last_byte == b"\r" and chunk.startswith(b"\n")
+            last_byte = chunk[-1:]
+            if b"\r" in chunk:
+                chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            yield chunk[1:] if splits_crlf else chunk
+    if last_byte not in b"\r\n":
+        yield b"\n"

@@ -1,0 +1,91 @@
+"""Reading a training text into one array of word ids."""
+
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from ngramkit.errors import TextError
+from ngramkit.limits import MAX_TRAINING_TOKENS
+from ngramkit.system.arrays import U32
+from ngramkit.system.jit import kernel
+from ngramkit.system.threads import map_in_order, run_all
+from ngramkit.text.blocks import Block
+from ngramkit.text.markers import BOS, empty_framed, frame_lines
+from ngramkit.text.sources import Text, describe, read_text
+from ngramkit.text.splitting import split
+from ngramkit.text.tokenizers import Tokenizer
+from ngramkit.text.vocabulary import Vocabulary, WordCollector
+
+
+class Corpus(NamedTuple):
+    vocabulary: Vocabulary
+    ids: U32  # every sentence with its markers, then one more BOS to end the last
+    sentences: int
+
+
+class _Part(NamedTuple):
+    """One block's sentences, in the numbering of the thread that read it."""
+
+    thread: int
+    numbers: U32
+    sentences: int
+
+
+def read_corpus(text: Text, tokenizer: Tokenizer, threads: int) -> Corpus:
+    """Number the words of a text. Each thread keeps its own list of them until the end."""
+    collectors: dict[int, WordCollector] = {}
+
+    def read(block: Block) -> _Part:
+        thread = threading.get_ident()
+        if thread not in collectors:
+            collectors[thread] = WordCollector()
+        return _Part(thread, *_number_block(block, tokenizer, collectors[thread]))
+
+    parts = []
+    starts = [0]
+    for part in map_in_order(read, read_text(text, "reading"), threads):
+        parts.append(part)
+        starts.append(starts[-1] + len(part.numbers))
+        if starts[-1] > MAX_TRAINING_TOKENS:
+            raise TextError(
+                f"{describe(text)} has more than {MAX_TRAINING_TOKENS:,} tokens, the most that "
+                "one model can be trained on. Use a part of it."
+            )
+    if starts[-1] == 0:
+        raise TextError(f"{describe(text)} is empty: there are no words to learn from.")
+
+    first, *others = collectors
+    merged = {thread: collectors[first].merge(collectors[thread]) for thread in others}
+    vocabulary, final_ids = collectors[first].finish()
+    renumbering = {first: final_ids} | {thread: final_ids[merged[thread]] for thread in others}
+
+    ids = np.empty(starts[-1] + 1, np.uint32)
+    ids[-1] = BOS
+
+    def renumber(index: int) -> None:
+        part = parts[index]
+        _translate(part.numbers, renumbering[part.thread], ids[starts[index] :])
+
+    run_all(renumber, range(len(parts)), threads)
+    return Corpus(vocabulary, ids, sum(part.sentences for part in parts))
+
+
+def _number_block(block: Block, tokenizer: Tokenizer, collector: WordCollector) -> tuple[U32, int]:
+    data, rule = tokenizer.prepare(block)
+    spans = split(data, rule, block.line_count)
+    words = collector.add(data, spans.starts, spans.ends)
+    framed = empty_framed(len(words), block.line_count)
+    sentences, stray_line = frame_lines(words, spans.line_ends, True, True, True, framed)
+    if stray_line >= 0:
+        raise TextError(
+            f"{block.place(stray_line)} has <s> or </s> inside it. They may only stand around a "
+            "sentence: put each sentence on a line of its own, or remove them."
+        )
+    return framed.ids[: framed.starts[sentences]], sentences
+
+
+@kernel
+def _translate(numbers: U32, ids_by_number: U32, ids: U32) -> None:
+    for index in range(len(numbers)):
+        ids[index] = ids_by_number[numbers[index]]

@@ -1,0 +1,142 @@
+"""A model's words, and collecting them from text."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import overload
+
+import numpy as np
+
+from ngramkit.errors import TextError
+from ngramkit.limits import MAX_VOCABULARY_BYTES, MAX_WORDS
+from ngramkit.system.arrays import I64, U32, frozen
+from ngramkit.text.blocks import PADDING
+from ngramkit.text.markers import NO_WORD, RESERVED_WORDS
+from ngramkit.text.word_table import TEXT_PADDING, WordTable, add_words, find_words
+
+_SLOTS_PER_WORD = 2
+
+
+class Vocabulary(Sequence[str]):
+    """The words of a model, by id: `<unk>`, `<s>`, `</s>`, then the rest in order of hash.
+
+    That order does not depend on the order of the text, and it spreads any set of words evenly
+    over the ids, which lets a lookup guess where in a list a word lies.
+    """
+
+    def __init__(self, table: WordTable) -> None:
+        self.table = WordTable(frozen(table.slots), frozen(table.text), frozen(table.offsets))
+
+    def __len__(self) -> int:
+        return len(self.table.offsets) - 1
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        if isinstance(index, slice):
+            return [self[word] for word in range(len(self))[index]]
+        word = range(len(self))[index]
+        start, end = self.table.offsets[word : word + 2]
+        return self.table.text[start:end].tobytes().decode(errors="replace")
+
+    def __iter__(self) -> Iterator[str]:
+        text = self.table.text.tobytes()
+        for start, end in pairwise(self.table.offsets.tolist()):
+            yield text[start:end].decode(errors="replace")
+
+    def __contains__(self, word: object) -> bool:
+        return isinstance(word, str) and self._id(word) != NO_WORD
+
+    def __repr__(self) -> str:
+        return f"<Vocabulary of {len(self):,} words>"
+
+    def index(self, value: str, start: int = 0, stop: int | None = None) -> int:
+        """Return a word's id, or raise ValueError."""
+        if (word := self._id(value)) not in range(len(self))[start:stop]:
+            raise ValueError(f"{value!r} is not in the vocabulary")
+        return word
+
+    def find(self, data: bytes, starts: U32, ends: U32, missing: int) -> U32:
+        """Return the ids of the words at these places in a padded text."""
+        ids = np.empty(len(starts), np.uint32)
+        find_words(self.table, data, starts, ends, missing, ids)
+        return ids
+
+    def _id(self, word: str) -> int:
+        data = word.encode(errors="surrogatepass")
+        span = np.array([0, len(data)], np.uint32)
+        return int(self.find(data + PADDING, span[:1], span[1:], NO_WORD)[0])
+
+
+class WordCollector:
+    """Numbers words as it first meets them, after the reserved ones. For one thread at a time."""
+
+    def __init__(self) -> None:
+        self._allocate(0, 0)
+        ends = np.cumsum([len(word) for word in RESERVED_WORDS], dtype=np.uint32)
+        starts = np.array([0, *ends[:-1]], np.uint32)
+        self.add("".join(RESERVED_WORDS).encode() + PADDING, starts, ends)
+
+    def add(self, data: bytes, starts: U32, ends: U32) -> U32:
+        """Return the numbers of the words at these places in a padded text."""
+        words = self._size + len(starts)
+        text_bytes = int(self._table.offsets[self._size]) + len(data)
+        if words > len(self._hashes) or text_bytes > len(self._table.text):
+            own_words = self._words()
+            self._allocate(2 * words, 2 * text_bytes)
+            self._insert(*own_words)
+        return self._insert(data, starts, ends)
+
+    def merge(self, other: "WordCollector") -> U32:
+        """Take in another collector's words. Return what each of its numbers is here."""
+        return self.add(*other._words())
+
+    def finish(self) -> tuple[Vocabulary, U32]:
+        """Return the vocabulary, and the id in it of each number that was handed out."""
+        data, starts, ends = self._words()
+        ranking = self._ranking(data)
+        ranked = WordCollector()
+        ranked._allocate(self._size, len(data) - len(PADDING))
+        ids = np.empty(self._size, np.uint32)
+        ids[ranking] = ranked._insert(data, starts[ranking], ends[ranking])
+        return Vocabulary(ranked._table), ids
+
+    def _allocate(self, words: int, text_bytes: int) -> None:
+        self._size = 0
+        self._hashes = np.empty(words, np.uint64)
+        self._table = WordTable(
+            np.zeros(2 * _SLOTS_PER_WORD * min(words, MAX_WORDS), np.uint64),
+            np.zeros(text_bytes + TEXT_PADDING, np.uint8),
+            np.zeros(words + 1, np.int64),
+        )
+
+    def _insert(self, data: bytes, starts: U32, ends: U32) -> U32:
+        ids = np.empty(len(starts), np.uint32)
+        self._size = add_words(self._table, self._size, data, starts, ends, ids, self._hashes)
+        used = self._table.offsets[self._size]
+        self._table.text[used : used + TEXT_PADDING] = 0  # words are copied with what follows them
+        if self._size > MAX_WORDS or used > MAX_VOCABULARY_BYTES:
+            raise TextError(
+                f"the vocabulary is past the limit of {MAX_WORDS:,} words or "
+                f"{MAX_VOCABULARY_BYTES:,} bytes. Check that words are separated by spaces."
+            )
+        return ids
+
+    def _words(self) -> tuple[bytes, U32, U32]:
+        offsets = self._table.offsets[: self._size + 1].astype(np.uint32)
+        return self._table.text[: offsets[-1]].tobytes() + PADDING, offsets[:-1], offsets[1:]
+
+    def _ranking(self, data: bytes) -> I64:
+        """Return the words' numbers in id order. Words with equal hashes go by their bytes."""
+        reserved = len(RESERVED_WORDS)
+        ranking = reserved + np.argsort(self._hashes[reserved : self._size])
+        hashes = self._hashes[ranking]
+        ties = np.flatnonzero(hashes[1:] == hashes[:-1])
+        tied = sorted({*ties, *(ties + 1)})
+        offsets = self._table.offsets
+        ranking[tied] = sorted(
+            ranking[tied],
+            key=lambda word: (self._hashes[word], data[offsets[word] : offsets[word + 1]]),
+        )
+        return np.concatenate([np.arange(reserved), ranking])
