@@ -9,10 +9,10 @@ import numpy as np
 
 from ngramkit.errors import TextError
 from ngramkit.limits import MAX_LINE_BYTES
-from ngramkit.system.arrays import F64, I64, U32
+from ngramkit.system.arrays import F64, U32
 from ngramkit.system.jit import brief_kernel, kernel, specialised
 from ngramkit.tables.layout import Trie
-from ngramkit.tables.lookup import WINDOW, Scores, score_ids
+from ngramkit.tables.lookup import WINDOW, Scores, Walks, score_ids
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import PADDING, Block
 from ngramkit.text.markers import UNK, Framed, empty_framed, frame_lines
@@ -32,7 +32,7 @@ class Workspace(NamedTuple):
     framed: Framed
     scores: Scores
     totals: F64  # per sentence
-    walks: I64
+    walks: Walks
 
 
 class Scored(NamedTuple):
@@ -55,7 +55,7 @@ def _workspace(byte_count: int, line_count: int) -> Workspace:
         framed,
         Scores(np.empty(len(framed.ids), np.float64), np.empty(len(framed.ids), np.uint8)),
         np.empty(line_count, np.float64),
-        np.empty(2 * WINDOW, np.int64),
+        Walks(*(np.empty(cells * WINDOW, np.uint32) for cells in (1, 1, 3))),
     )
 
 

@@ -14,7 +14,7 @@ from ngramkit.tables.lookup import step
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import PADDING
 from ngramkit.text.markers import NO_WORD, UNK
-from ngramkit.text.word_table import WordTable, probe
+from ngramkit.text.word_table import WordTable, find_word
 
 _PADDING_BYTES = len(PADDING)
 
@@ -66,5 +66,5 @@ def _advance(table: WordTable, trie: Trie, signature: int, state: bytearray, dat
     cells = as_uint32(state)
     if len(cells) != len(trie.levels) or cells[0] != signature:
         return np.nan
-    word = probe(table, data, np.int64(0), len(data) - _PADDING_BYTES)[0]
+    word = find_word(table, data, len(data) - _PADDING_BYTES)
     return step(trie, cells[1:], UNK if word < 0 else word)[0]

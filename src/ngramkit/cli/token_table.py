@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from ngramkit.formats.decimals import MOST_FLOAT_BYTES, write_decimal, write_digits
+from ngramkit.formats.decimals import MOST_FLOAT_BYTES, write_fixed, write_whole
 from ngramkit.results import BITS_PER_LOG10
 from ngramkit.scoring import Scored, Workspace
 from ngramkit.system.arrays import U8
@@ -51,8 +51,8 @@ def _as_plain_text(data: bytes, tokenizer: Tokenizer) -> bytes:
 
 @helper
 def _write_score(out: U8, at: int, value: float) -> int:
-    if abs(value) < 1e12:
-        return write_decimal(out, at, np.int64(np.rint(value * 10**_DECIMALS)), np.int64(_DECIMALS))
+    if abs(value) < 1e10:
+        return write_fixed(out, at, value, _DECIMALS)
     out[at] = _MINUS
     at += value < 0
     store8(out, at, _INF)
@@ -76,12 +76,12 @@ def _write_rows(
     out: U8,
 ) -> int:
     framed, scores = work.framed, work.scores
-    tab, one_digit = np.int64(_TAB), np.int64(1)
+    tab = np.int64(_TAB)
     at = 0
     for sentence in range(sentences):
         word = np.int64(framed.first_words[sentence])
         for index in range(framed.starts[sentence] + 1, framed.starts[sentence + 1]):
-            at = _write_byte(out, write_digits(out, at, first_line + sentence, one_digit), tab)
+            at = _write_byte(out, write_whole(out, at, first_line + sentence), tab)
             if framed.ids[index] == EOS:
                 store8(out, at, _END_MARKER)
                 at += 4
@@ -95,9 +95,9 @@ def _write_rows(
             log_prob = scores.log_probs[index]
             at = _write_score(out, _write_byte(out, at, tab), log_prob * factor)
             at = _write_byte(out, at, tab)
-            at = write_digits(out, at, np.int64(scores.lengths[index]), one_digit)
+            at = write_whole(out, at, np.int64(scores.lengths[index]))
             at = _write_byte(out, at, tab)
-            at = write_digits(out, at, np.int64(framed.ids[index] == UNK), one_digit)
+            at = write_whole(out, at, np.int64(framed.ids[index] == UNK))
             at = _write_score(out, _write_byte(out, at, tab), -log_prob * BITS_PER_LOG10)
             at = _write_byte(out, at, np.int64(_NEWLINE))
     return at

@@ -9,20 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ngramkit.system.arrays import U32, Unsigned
-from ngramkit.system.intrinsics import prefetch
 from ngramkit.system.jit import kernel
 from ngramkit.system.threads import run_all, slices
 from ngramkit.tables.assembly import Shape, narrowed, shape_of
-from ngramkit.tables.grouping import (
-    AHEAD,
-    Bucket,
-    Groups,
-    bucket_by_first_word,
-    position_of,
-    refine,
-)
+from ngramkit.tables.grouping import Bucket, Groups, bucket_by_first_word, refine
 from ngramkit.text.corpus import Corpus
-from ngramkit.text.markers import BOS
+from ngramkit.text.markers import BOS, EOS
 from ngramkit.text.vocabulary import Vocabulary
 
 _MOST_BUCKETING_THREADS = 8  # each needs a tally as long as the vocabulary
@@ -54,26 +46,23 @@ class Counts:
 
 def count_ngrams(corpus: Corpus, order: int, threads: int) -> Counts:
     """Count every n-gram up to `order`."""
-    positions = range(len(corpus.ids) - 1)
+    positions = range(1, len(corpus.ids) - 1)
     part_size = -(-len(positions) // min(threads, _MOST_BUCKETING_THREADS))
     parts = [positions[part] for part in slices(len(positions), part_size)]
-    word_count = len(corpus.vocabulary)
-    buckets = bucket_by_first_word(corpus.ids, parts, word_count, threads)
-    shards = run_all(
-        lambda bucket: _count_shard(bucket, order, word_count), buckets, threads, "counting"
-    )
+    buckets = bucket_by_first_word(corpus.ids, parts, len(corpus.vocabulary), threads)
+    shards = run_all(lambda bucket: _count_shard(bucket, order), buckets, threads, "counting")
     return Counts(corpus.vocabulary, shards, corpus.sentences, len(positions) - corpus.sentences)
 
 
-def _count_shard(bucket: Bucket, order: int, word_count: int) -> list[LevelCounts]:
-    seen_at = np.empty(word_count, np.uint32)
-    before = np.empty(len(bucket.keys), np.uint32)
+def _count_shard(bucket: Bucket, order: int) -> list[LevelCounts]:
+    before = bucket.words_at(-1)
+    last_groups = np.empty(bucket.word_count, np.uint32)
     levels = []
     for depth, groups in enumerate(refine(bucket, order, stop=BOS)):
-        adjusted = raw = narrowed(groups.sizes)
+        adjusted = raw = narrowed(groups.starts[1:] - groups.starts[:-1])
         if depth + 1 < order:
-            distinct = np.empty_like(groups.sizes)
-            _count_words_before(bucket, groups, seen_at, before, distinct)
+            distinct = np.zeros(len(raw), np.uint32)
+            _count_words_before(groups, before, last_groups, distinct)
             adjusted = narrowed(distinct)
         if depth == 0:
             raw[groups.words == BOS] = adjusted[groups.words == BOS] = 0
@@ -82,35 +71,15 @@ def _count_shard(bucket: Bucket, order: int, word_count: int) -> list[LevelCount
 
 
 @kernel
-def _count_words_before(
-    bucket: Bucket, groups: Groups, seen_at: U32, before: U32, distinct: U32
-) -> None:
-    """Count the distinct words before each group's positions. Each sentence start counts as one.
+def _count_words_before(groups: Groups, before: U32, last_groups: U32, distinct: U32) -> None:
+    """Count the distinct words before each group's members. Each sentence start counts as one.
 
-    A word is a repeat if `seen_at` points to an earlier place in the group that has the same word.
-    That holds whatever the scratch arrays held before, so they are never cleared.
+    `last_groups` is scratch: per word, the last group that it was seen before.
     """
-    keys = groups.keys
-    index = 0
-    for group in range(len(groups.sizes)):
-        first = index
-        size = np.int64(groups.sizes[group])
-        if size == 1:
-            distinct[group] = 1
-            index += 1
-            continue
-        repeats = 0
-        for _ in range(size):
-            ahead = keys[np.uint64(min(index + AHEAD, len(keys) - 1))]
-            prefetch(bucket.ids, position_of(bucket, ahead) - 1)
-            position = position_of(bucket, keys[np.uint64(index)])
-            if bucket.ids[np.uint64(position)] != BOS:
-                word = bucket.ids[np.uint64(position - 1)]
-                earlier = min(np.int64(seen_at[word]), index)
-                before[np.uint64(index)] = word
-                repeats += (first <= earlier) & (earlier < index) & (before[earlier] == word)
-                seen_at[word] = index
-            else:
-                before[np.uint64(index)] = BOS
-            index += 1
-        distinct[group] = size - repeats
+    for word in before:
+        last_groups[word] = len(distinct)
+    for index in range(len(groups.members)):
+        group = groups.member_groups[index]
+        word = before[groups.members[index]]
+        distinct[group] += (last_groups[word] != group) | (word == EOS)
+        last_groups[word] = group

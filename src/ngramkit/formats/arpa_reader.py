@@ -116,7 +116,7 @@ def read_arpa(source: Input, threads: int) -> Tables:
         line = rows.line_of(duplicate.position)
         raise ModelFileError(f"{source.name}, line {line} repeats an earlier n-gram.") from None
     del rows
-    trie = assemble(shapes, numbers.__getitem__, threads)
+    trie = assemble(shapes, lambda shard, _: numbers[shard], threads)
     reserved = layout.column(trie, 0, layout.PROB)[: len(RESERVED_WORDS)]
     reserved[np.isnan(reserved)] = _UNLISTED_LOG_PROB
     reserved[BOS] = -np.inf

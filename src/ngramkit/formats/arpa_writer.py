@@ -1,13 +1,13 @@
 """Writing ARPA in the form that every reader takes. Each number reads back as the same float32."""
 
-from typing import Any, BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from ngramkit.errors import ModelFileError, quoted
-from ngramkit.formats.decimals import MOST_FLOAT_BYTES, write_float32
-from ngramkit.system.arrays import U8
-from ngramkit.system.intrinsics import load8, prefetch, store8
+from ngramkit.formats.decimals import MOST_FLOAT_BYTES, shortest_digits, write_float32
+from ngramkit.system.arrays import F32, F64, I64, U8, U32
+from ngramkit.system.intrinsics import choose, load8, prefetch, store8
 from ngramkit.system.jit import helper, kernel
 from ngramkit.system.progress import progress
 from ngramkit.system.threads import map_in_order, slices
@@ -18,8 +18,8 @@ from ngramkit.text.vocabulary import Vocabulary
 from ngramkit.text.word_table import TEXT_PADDING, WordTable
 
 _LOG_ZERO = np.float32(-99)
-_TASK_WORDS = 1 << 17
-_AHEAD = 16
+_TASK_WORDS = 1 << 16
+_AHEAD = 48
 _TAB, _NEWLINE, _SPACE = b"\t\n "
 
 
@@ -32,9 +32,7 @@ def write_arpa(tables: Tables, file: BinaryIO, threads: int) -> None:
     def lines(task: tuple[int, slice]) -> tuple[U8, int]:
         depth, slots = task
         listing = list_ngrams(tables.trie, depth, slots)
-        out = np.empty(_most_bytes(tables.vocabulary.table, listing), np.uint8)
-        size = _write_lines(tables.vocabulary.table, listing, depth + 1 < order, out)
-        return out[:size], len(listing.probs)
+        return _lines(tables.vocabulary.table, listing, depth + 1 < order), len(listing.probs)
 
     with progress("writing ARPA", sum(tables.ngrams), " n-grams") as advance:
         for depth, slots in enumerate(tables.trie.levels[:, 1].tolist()):
@@ -66,45 +64,82 @@ def _require_writable_words(vocabulary: Vocabulary) -> None:
         )
 
 
+class _Column(NamedTuple):
+    """Numbers ready to print. Finding digits in a loop of its own lets that loop vectorise."""
+
+    values: F32
+    digits: F64
+    decimals: I64
+
+
+def _column(values: F32) -> _Column:
+    column = _Column(values, np.empty(len(values)), np.empty(len(values), np.int64))
+    _find_digits(column)
+    return column
+
+
+def _lines(table: WordTable, listing: Listing, with_backoffs: bool) -> U8:
+    words = listing.words.ravel()
+    starts, sizes = np.empty((2, len(words)), np.int64)
+    room = _locate(table, words, starts, sizes) + len(listing.probs) * 2 * MOST_FLOAT_BYTES
+    out = np.empty(room + TEXT_PADDING, np.uint8)
+    probs = _column(listing.probs)
+    backoffs = _column(listing.backoffs if with_backoffs else listing.backoffs[:0])
+    return out[
+        : _write_lines(table.text, starts, sizes, listing.words.shape[1], probs, backoffs, out)
+    ]
+
+
 @kernel
-def _most_bytes(table: WordTable, listing: Listing) -> int:
-    size = len(listing.words) * 2 * MOST_FLOAT_BYTES + TEXT_PADDING
-    for row in range(len(listing.words)):
-        for column in range(listing.words.shape[1]):
-            word = listing.words[row, column]
-            size += table.offsets[word + 1] - table.offsets[word] + 1
-    return size
+def _find_digits(column: _Column) -> None:
+    for index in range(len(column.values)):
+        value = column.values[index]
+        value = choose(abs(value) < np.inf, value, _LOG_ZERO)
+        column.values[index] = value
+        column.digits[index], column.decimals[index] = shortest_digits(value)
+
+
+@kernel
+def _locate(table: WordTable, words: U32, starts: I64, sizes: I64) -> int:
+    """Find each word's bytes. Return how many they take, with a separator each."""
+    total = 0
+    for index in range(len(words)):
+        prefetch(table.offsets, words[np.uint64(min(index + _AHEAD, len(words) - 1))])
+        word = np.uint64(words[index])
+        starts[index] = table.offsets[word]
+        sizes[index] = table.offsets[word + np.uint64(1)] - table.offsets[word]
+        total += sizes[index] + 1
+    return total
 
 
 @helper
-def _write_number(out: U8, at: int, value: Any) -> int:
-    return write_float32(out, at, value if np.isfinite(value) else _LOG_ZERO)
+def _write_number(out: U8, at: int, column: _Column, row: int) -> int:
+    return write_float32(out, at, column.values[row], column.digits[row], column.decimals[row])
 
 
 @kernel
-def _write_lines(table: WordTable, listing: Listing, with_backoffs: bool, out: U8) -> int:
-    rows, length = listing.words.shape
+def _write_lines(
+    text: U8, starts: I64, sizes: I64, order: int, probs: _Column, backoffs: _Column, out: U8
+) -> int:
     at = 0
-    for row in range(rows):
-        ahead = min(row + _AHEAD, rows - 1)
-        at = _write_number(out, at, listing.probs[row])
-        for column in range(length):
-            prefetch(table.text, table.offsets[listing.words[ahead, column]])
-            out[np.uint64(at)] = _SPACE if column else _TAB
-            at += 1
-            word = listing.words[row, column]
-            start = table.offsets[word]
-            size = table.offsets[word + 1] - start
-            store8(out, at, load8(table.text, start))
-            store8(out, at + 8, load8(table.text, start + 8))
+    for row in range(len(probs.values)):
+        at = _write_number(out, at, probs, row)
+        separator = _TAB
+        for word in range(row * order, (row + 1) * order):
+            prefetch(text, starts[np.uint64(min(word + _AHEAD, len(starts) - 1))])
+            out[np.uint64(at)] = separator
+            separator = _SPACE
+            start, size = starts[np.uint64(word)], sizes[np.uint64(word)]
+            store8(out, at + 1, load8(text, start))
+            store8(out, at + 9, load8(text, start + 8))
             done = 16
             while done < size:
-                store8(out, at + done, load8(table.text, start + done))
+                store8(out, at + 1 + done, load8(text, start + done))
                 done += 8
-            at += size
-        if with_backoffs:
+            at += 1 + size
+        if len(backoffs.values):
             out[np.uint64(at)] = _TAB
-            at = _write_number(out, at + 1, listing.backoffs[row])
+            at = _write_number(out, at + 1, backoffs, row)
         out[np.uint64(at)] = _NEWLINE
         at += 1
     return at

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from ngramkit.system.arrays import U8
-from ngramkit.system.intrinsics import leading_zeros, load8, store8
+from ngramkit.system.intrinsics import choose, leading_zeros, load8, store8, trailing_zeros
 from ngramkit.system.jit import helper
 
-MOST_FLOAT_BYTES = 80  # that one call here may touch
+MOST_FLOAT_BYTES = 32  # that one call here may touch
 
 _MINUS, _PLUS, _POINT, _ZERO = b"-+.0"
 _LETTER_E, _LOWER_CASE = ord("e"), 0x20
@@ -17,6 +17,8 @@ _INF = np.uint64(int.from_bytes(b"inf", "little"))
 _INFINITY = np.uint64(int.from_bytes(b"infinity", "little"))
 _LARGEST_EXPONENT = 80  # past float32's range either way
 _POWERS = np.array([float(10**exponent) for exponent in range(_LARGEST_EXPONENT + 1)])
+_SIGNED_POWERS = np.concatenate([1 / _POWERS[:0:-1], _POWERS])
+_TEN_TO_8 = np.uint64(10**8)
 _WHOLE_POWERS = 10 ** np.arange(19, dtype=np.int64)
 
 
@@ -88,57 +90,81 @@ def _eight_digits(number: Any) -> Any:
 
 
 @helper
-def write_digits(out: U8, at: int, number: int, width: int) -> int:
-    """Write a whole number, led by zeros up to `width` digits. Return where it ends."""
-    count = (64 - leading_zeros(np.uint64(number))) * 1233 >> 12  # log10(2) is about 1233 / 4096
-    count = max(count + (number >= _WHOLE_POWERS[np.uint64(count)]), width)
-    left = count
-    while left > 0:
-        size = ((left - 1) & 7) + 1
-        left -= size
-        chunk = number
-        if left:
-            chunk = number // _WHOLE_POWERS[min(left, 18)]
-            number -= chunk * _WHOLE_POWERS[min(left, 18)]
-        store8(out, at, (_eight_digits(np.uint64(chunk)) | _ZEROS) >> np.uint64(64 - 8 * size))
-        at += size
-    return at
+def write_whole(out: U8, at: int, number: int) -> int:
+    """Write a whole number below 10^16. Return where it ends, as all writers here do."""
+    if number < _WHOLE_POWERS[8]:
+        return _write_short(out, at, np.uint64(number))
+    high = np.uint64(number) // _TEN_TO_8
+    at = _write_short(out, at, high)
+    store8(out, at, _eight_digits(np.uint64(number) - high * _TEN_TO_8) | _ZEROS)
+    return at + 8
 
 
 @helper
-def write_decimal(out: U8, at: int, digits: int, decimals: int) -> int:
-    """Write digits / 10^decimals, with that many decimals. Return where it ends."""
+def _write_short(out: U8, at: int, number: Any) -> int:
+    digits = _eight_digits(number)
+    leading = min(trailing_zeros(digits) >> 3, 7)
+    store8(out, at, (digits | _ZEROS) >> np.uint64(8 * leading))
+    return int(at + 8 - leading)
+
+
+@helper
+def write_fixed(out: U8, at: int, value: float, decimals: int) -> int:
+    """Write a number below 10^10 in size with 1 to 8 decimals."""
+    scale = _WHOLE_POWERS[decimals]
+    digits = np.int64(np.rint(abs(value) * scale))
     out[at] = _MINUS
-    at += digits < 0
-    end = write_digits(out, at, abs(digits), decimals + 1)
-    point = end - decimals
-    for moved in range((decimals - 1) & -8, -1, -8):
-        store8(out, point + moved + 1, load8(out, point + moved))
-    out[point] = _POINT
-    return end + 1
+    at = write_whole(out, at + (value < 0), digits // scale)
+    out[at] = _POINT
+    store8(
+        out, at + 1, _eight_digits(np.uint64(digits % scale * _WHOLE_POWERS[8 - decimals])) | _ZEROS
+    )
+    return at + 1 + decimals
 
 
 @helper
-def write_float32(out: U8, at: int, value: Any) -> int:
-    """Write a finite float32 in the fewest digits, from 7 to 9, that read back as it."""
-    if value == 0:
-        out[at] = _ZERO
-        return at + 1
-    exact = np.float64(value)
-    binary_exponent = (np.float64(exact).view(np.int64) >> 52 & 0x7FF) - 1023
-    magnitude = binary_exponent * 1233 >> 12
-    magnitude += abs(exact) >= _scaled(1.0, magnitude + 1)
-    decimals = 8 - magnitude
-    digits = np.rint(_scaled(exact, decimals))
-    for fewer in range(7 - magnitude, 5 - magnitude, -1):
-        rounded = np.rint(_scaled(exact, fewer))
-        reads_back = np.float32(_scaled(rounded, -fewer)) == value
-        digits = rounded if reads_back else digits
-        decimals = fewer if reads_back else decimals
+def shortest_digits(value: Any) -> tuple[float, int]:
+    """Return (d, e) such that d / 10^e reads back as this finite float32's size.
 
-    end = write_decimal(out, at, np.int64(digits), max(decimals, 0))
-    if decimals < 0:
-        return write_digits(out, end - 1, np.int64(0), -decimals)
-    while out[end - 1] == _ZERO:
-        end -= 1
-    return int(end - (out[end - 1] == _POINT))
+    d has 9 digits, and as many of the last two are zeros as can be.
+    """
+    size = np.float32(abs(value))
+    below = np.int32(max(np.float32(size).view(np.int32) - 1, 0)).view(np.float32)
+    binary_exponent = (np.float64(size).view(np.int64) >> 52) - 1023
+    decimals = 8 - (max(binary_exponent, -150) * 1233 >> 12)  # log10(2) is about 1233 / 4096
+    decimals -= size * _SIGNED_POWERS[np.uint64(decimals + _LARGEST_EXPONENT)] >= 1e9
+    scale = _SIGNED_POWERS[np.uint64(decimals + _LARGEST_EXPONENT)]
+    scaled = size * scale
+    slack = (size - below) * scale * 0.499
+    digits = np.rint(scaled)
+    tens, hundreds = np.rint(scaled * 0.1) * 10, np.rint(scaled * 0.01) * 100
+    digits = choose(abs(tens - scaled) < slack, tens, digits)
+    return choose(abs(hundreds - scaled) < slack, hundreds, digits), choose(size == 0, 8, decimals)
+
+
+@helper
+def write_float32(out: U8, at: int, value: Any, digits: float, decimals: int) -> int:
+    """Write a finite float32, given its `shortest_digits`."""
+    out[np.uint64(at)] = _MINUS
+    at += value < 0
+    if not 2 <= decimals <= 16:
+        at = write_whole(out, at, np.int64(digits))
+        out[at] = _LETTER_E
+        out[at + 1] = _MINUS if decimals > 0 else _PLUS
+        return write_whole(out, at + 2, abs(decimals))
+
+    whole = np.int64(abs(value))
+    fraction = np.int64(digits) - whole * _WHOLE_POWERS[np.uint64(decimals)]
+    sixteen = np.uint64(fraction * _WHOLE_POWERS[np.uint64(16 - decimals)])
+    high = sixteen // _TEN_TO_8
+    first, second = _eight_digits(high), _eight_digits(sixteen - high * _TEN_TO_8)
+    if whole < 10:
+        out[np.uint64(at)] = _ZERO + whole
+        at += 1
+    else:
+        at = write_whole(out, at, whole)
+    out[np.uint64(at)] = _POINT
+    store8(out, at + 1, first | _ZEROS)
+    store8(out, at + 9, second | _ZEROS)
+    zeros = (leading_zeros(second) >> 3) + choose(second == 0, leading_zeros(first) >> 3, 0)
+    return int(at + (zeros < 16) + 16 - zeros)

@@ -23,7 +23,7 @@ from ngramkit.tables.tables import Tables
 from ngramkit.text.markers import RESERVED_WORDS
 from ngramkit.text.tokenizers import TOKENIZERS
 from ngramkit.text.vocabulary import Vocabulary
-from ngramkit.text.word_table import TEXT_PADDING, WordTable
+from ngramkit.text.word_table import BUCKET_CELLS, TEXT_PADDING, WordTable
 
 __all__ = ["MAGIC", "VERSION", "pieces", "read", "write"]
 
@@ -45,7 +45,7 @@ def pieces(tables: Tables) -> list[Any]:
             "tokenizer": tables.tokenizer.name,
             "training": tables.training,
             "word_bytes": len(words.text),
-            "word_slots": len(words.slots) // 2,
+            "word_buckets": len(words.slots) // BUCKET_CELLS,
         },
         sort_keys=True,
     ).encode()
@@ -156,13 +156,13 @@ def _is_sound(header: dict[str, Any]) -> bool:
             "tokenizer": str(),
             "training": dict(),
             "word_bytes": int(word_bytes),
-            "word_slots": int(word_slots),
+            "word_buckets": int(word_buckets),
         }:
             return (
                 len(ngrams) == len(slots) <= MAX_ORDER
                 and all(type(n) is int and 0 <= n <= MAX_SLOTS_PER_ORDER for n in ngrams + slots)
                 and len(RESERVED_WORDS) <= words <= MAX_WORDS
-                and words <= word_slots <= 2 * MAX_WORDS
+                and 0 < word_buckets <= MAX_WORDS
                 and word_bytes >= TEXT_PADDING
             )
     return False
@@ -172,7 +172,7 @@ def _arrays(header: dict[str, Any], body: U8) -> tuple[Any, list[Any]]:
     """Return the trie's levels and a view of each array."""
     levels, cell_count = layout.plan_levels(header["slots"])
     shapes = [
-        (np.dtype("<u8"), 2 * header["word_slots"]),
+        (np.dtype("<u8"), BUCKET_CELLS * header["word_buckets"]),
         (np.dtype("<i8"), header["slots"][0] + 1),
         (np.dtype("u1"), header["word_bytes"]),
         (np.dtype("<u4"), cell_count),

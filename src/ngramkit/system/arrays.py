@@ -13,7 +13,16 @@ F32 = NDArray[np.float32]
 F64 = NDArray[np.float64]
 Unsigned = NDArray[np.unsignedinteger[Any]]
 
+CACHE_LINE_BYTES = 64
+
 _Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def aligned_zeros(count: int, dtype: type[np.generic]) -> NDArray[Any]:
+    """Return zeros that start on a cache line, as the arrays in a mapped model do."""
+    size = count * np.dtype(dtype).itemsize
+    memory = np.zeros(size + CACHE_LINE_BYTES, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE_BYTES :][:size].view(dtype)
 
 
 def frozen(array: _Array) -> _Array:

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-SCAN_WIDTH = 64  # bytes that `control_mask` looks at
+VECTOR_BYTES = 64
 
 _I1, _I8, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 
@@ -62,17 +62,34 @@ def store8(_: Any, data: Any, offset: Any, value: Any) -> Any:
     return types.void(data, offset, types.uint64), generate
 
 
-@_operation
-def control_mask(_: Any, data: Any, offset: Any) -> Any:
-    """Return a uint64 with a bit set for each byte from `offset` that is a space or below."""
+def _lane_comparison(operator: str) -> Callable[..., Any]:
+    """Make `f(array, index, value)`, which compares the 64 bytes of items from `index` at once.
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(_I8, SCAN_WIDTH)
-        address = _address(context, builder, signature, args, SCAN_WIDTH)
-        chunk = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
-        return builder.bitcast(builder.icmp_unsigned("<=", chunk, vector([32] * SCAN_WIDTH)), _I64)
+    It returns a uint64 with a bit set for each item where `item <operator> value`, unsigned.
+    """
 
-    return types.uint64(data, offset), generate
+    def compare(_: Any, array: Any, index: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            lanes = 8 * VECTOR_BYTES // array.dtype.bitwidth
+            vector = ir.VectorType(ir.IntType(array.dtype.bitwidth), lanes)
+            address = _address(context, builder, signature, args, lanes)
+            items = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+            scalar = context.cast(builder, args[2], signature.args[2], array.dtype)
+            values = builder.insert_element(vector(None), scalar, _I32(0))
+            values = builder.shuffle_vector(values, values, ir.VectorType(_I32, lanes)(None))
+            bits = builder.bitcast(
+                builder.icmp_unsigned(operator, items, values), ir.IntType(lanes)
+            )
+            return builder.zext(bits, _I64)
+
+        return types.uint64(array, index, value), generate
+
+    return _operation(compare)
+
+
+lanes_at_most = _lane_comparison("<=")
+lanes_at_least = _lane_comparison(">=")
+lanes_equal = _lane_comparison("==")
 
 
 @_operation
@@ -98,7 +115,25 @@ def as_uint32(_: Any, data: Any) -> Any:
         size = source.nitems.type(4)
         pointer = builder.bitcast(source.data, array.data.type)
         shape = [builder.udiv(source.nitems, size)]
-        context.populate_array(array, pointer, shape, [size], size, meminfo=None)
+        context.populate_array(
+            array, data=pointer, shape=shape, strides=[size], itemsize=size, meminfo=None
+        )
         return array._getvalue()
 
     return result(data), generate
+
+
+@_operation
+def choose(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """Return `if_true if condition else if_false` with no branch, for conditions like coin tosses.
+
+    A mispredicted branch costs about as much as a prefetched read from main memory.
+    """
+    result = typing.unify_types(types.unliteral(if_true), types.unliteral(if_false))
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return result(types.boolean, result, result), generate

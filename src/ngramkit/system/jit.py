@@ -6,17 +6,32 @@ caller's arrays, and in return they count no references and load faster.
 
 import contextlib
 import functools
+import hashlib
 import logging
-import zlib
+import pickle
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import serialize
 from numba.core.caching import FunctionCache
+
+from ngramkit.system.outputs import atomic_output
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+# Taken on import: sources that are upgraded under a running program are not the ones it compiles.
+_SOURCE_DIGEST = _digest(
+    b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
+)
 
 
 def kernel(function: _Function) -> _Function:
@@ -52,33 +67,36 @@ def _cached(function: _Function, *, nogil: bool) -> _Function:
 
 
 class _PackageCache(FunctionCache):
-    """Numba's disk cache, made stale by a change anywhere in the package.
+    """Keeps machine code where Numba would, in a file named for all that the code depends on.
 
-    Numba watches only a kernel's own file, and would keep old copies of helpers from others.
+    Numba's own index watches only a kernel's file, so it keeps old copies of helpers from other
+    files, and processes that compile at once can cross its entries.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file._source_stamp = _package_stamp()
-
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # The base class first imports the whole compiler, which cached code does not need.
-        with contextlib.suppress(OSError):
-            if (compiled := self._load_overload(sig, target_context)) is not None:
-                return compiled
-        _announce_compiling()
-        return None
+        # The base class would first import the whole compiler, which cached code does not need.
+        try:
+            stored = pickle.loads(self._path(sig, target_context.codegen()).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            _announce_compiling()
+            return None
+        return self._impl.rebuild(target_context, stored)
 
     def save_overload(self, sig: Any, data: Any) -> None:
+        path = self._path(sig, data.codegen)
         with contextlib.suppress(OSError):  # a full disk must not fail the job in hand
-            super().save_overload(sig, data)
+            if self._impl.check_cachable(data):
+                with atomic_output(path) as file:
+                    file.write(serialize.dumps(self._impl.reduce(data)))
+            for other in path.parent.glob("*.kernel"):
+                if not other.name.startswith(_SOURCE_DIGEST):
+                    other.unlink()
 
-
-@functools.cache
-def _package_stamp() -> tuple[int, bool]:
-    sources = sorted(Path(__file__).parent.parent.rglob("*.py"))
-    checksum = zlib.crc32(b"".join(path.read_bytes() for path in sources))
-    return checksum, bool(cast(Any, numba.config).BOUNDSCHECK)
+    def _path(self, sig: Any, codegen: Any) -> Path:
+        tools = (sys.version, numba.__version__, numba.config.BOUNDSCHECK, codegen.magic_tuple())
+        variant = _digest(repr((sig, tools)).encode())
+        name = f"{_SOURCE_DIGEST}-{self._impl.filename_base}-{variant}.kernel"
+        return Path(self.cache_path, name)
 
 
 @functools.cache

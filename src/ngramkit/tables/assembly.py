@@ -5,19 +5,19 @@ Out: the trie. Shards hold disjoint ranges of first words, so their levels simpl
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ngramkit.errors import ModelFileError
 from ngramkit.limits import MAX_SLOTS_PER_ORDER
-from ngramkit.system.arrays import F32, U32, Unsigned
+from ngramkit.system.arrays import F32, U32, Unsigned, aligned_zeros
+from ngramkit.system.intrinsics import choose
 from ngramkit.system.jit import helper, kernel
 from ngramkit.system.threads import run_all
 from ngramkit.tables import layout
 from ngramkit.tables.grouping import Groups
 from ngramkit.tables.layout import BACKOFF, CHILD, PROB, WIDE, WORD, Level, Trie, cell
-from ngramkit.text.markers import NO_WORD
 
 
 class Shape(NamedTuple):
@@ -44,12 +44,26 @@ def shape_of(groups: Groups) -> Shape:
     return Shape(narrowed(groups.list_sizes), groups.words.copy(), _slots(groups.list_sizes))
 
 
+def parents_of(list_sizes: U32) -> U32:
+    """Return the index of each item's list. This is `np.repeat`, but fast on short lists."""
+    parents = np.zeros(int(list_sizes.sum()) + 1, np.uint32)  # an empty last list marks the spare
+    _fill_parents(list_sizes, parents)
+    return parents[:-1]
+
+
 def assemble(
     shards: Sequence[Sequence[Shape]],
-    numbers_of: Callable[[int], Sequence[Numbers]],
+    numbers_of: Callable[[int, list[U32]], Sequence[Numbers]],
     threads: int,
+    *,
+    logarithms: bool = True,
 ) -> Trie:
-    """Return the trie. `numbers_of` is called once with the index of each shard, on any thread."""
+    """Return the trie.
+
+    `numbers_of` is called once per shard, on any thread. It gets the shard's index and, per level,
+    the index of each n-gram's context on the level above. Its numbers are `logarithms`, or plain
+    probabilities that the caller will turn into those.
+    """
     slots = np.array([[shape.slots for shape in shard] for shard in shards], np.int64)
     totals = slots.sum(axis=0).tolist()
     if max(totals) > MAX_SLOTS_PER_ORDER:
@@ -59,22 +73,21 @@ def assemble(
         )
     first_slots = np.cumsum(slots, axis=0) - slots
     levels, cell_count = layout.plan_levels(totals)
-    trie = layout.trie_over(_aligned_zeros(cell_count), levels)
+    trie = layout.trie_over(aligned_zeros(cell_count, np.uint32), levels)
 
     def place_shard(index: int) -> None:
         shard = shards[index]
-        list_sizes = [shape.list_sizes.astype(np.uint32) for shape in shard]
-        for depth, numbers in enumerate(numbers_of(index)):
-            below = min(depth + 1, len(shard) - 1)  # not read on the top level
+        lists = list(map(_lists, shard, first_slots[index].tolist()))
+        for depth, numbers in enumerate(numbers_of(index, [level.parents for level in lists])):
+            below = lists[min(depth + 1, len(shard) - 1)]  # not read on the top level
             _place(
                 trie,
                 depth,
-                list_sizes[depth],
+                lists[depth],
                 shard[depth].words,
                 numbers,
-                list_sizes[below],
-                first_slots[index, depth],
-                first_slots[index, below],
+                below.first_slots,
+                np.float32(0 if logarithms else 1),
             )
 
     run_all(place_shard, range(len(shards)), threads, "building")
@@ -83,11 +96,19 @@ def assemble(
     return trie
 
 
-def _aligned_zeros(cell_count: int) -> U32:
-    """Return cells that start on a cache line, as those of a mapped file do."""
-    cells = np.zeros(cell_count + 16, np.uint32)
-    skip = -cells.ctypes.data % 64 // 4
-    return cells[skip : skip + cell_count]
+class _Lists(NamedTuple):
+    """Where the lists of one level of one shard lie."""
+
+    parents: U32  # per n-gram, the index of its list
+    ends: U32  # per list, the number of n-grams up to its end
+    first_slots: U32  # per list, then the slot after the last
+
+
+def _lists(shape: Shape, first_slot: int) -> _Lists:
+    sizes = shape.list_sizes.astype(np.uint32)
+    lists = _Lists(parents_of(sizes), np.empty_like(sizes), np.empty(len(sizes) + 1, np.uint32))
+    _fill_lists(sizes, first_slot, lists)
+    return lists
 
 
 @kernel
@@ -96,6 +117,28 @@ def _slots(list_sizes: U32) -> int:
     for index in range(len(list_sizes)):
         total += layout.list_slots(np.int64(list_sizes[index]))
     return total
+
+
+@kernel
+def _fill_parents(list_sizes: U32, parents: U32) -> None:
+    """Mark where each list starts, then carry the marks on: a loop per list would mispredict."""
+    start = np.uint64(0)
+    for parent in range(len(list_sizes)):
+        parents[start] = parent
+        start += list_sizes[parent]
+    for index in range(1, len(parents)):
+        parents[index] = max(parents[index], parents[index - 1])
+
+
+@kernel
+def _fill_lists(list_sizes: U32, first_slot: int, lists: _Lists) -> None:
+    slot, count = first_slot, 0
+    for parent in range(len(list_sizes)):
+        lists.first_slots[parent] = slot
+        slot += layout.list_slots(np.int64(list_sizes[parent]))
+        count += list_sizes[parent]
+        lists.ends[parent] = count
+    lists.first_slots[len(list_sizes)] = slot
 
 
 @helper
@@ -113,32 +156,34 @@ def _write(
 def _place(
     trie: Trie,
     depth: int,
-    list_sizes: U32,
+    lists: _Lists,
     words: U32,
     numbers: Numbers,
-    child_counts: U32,
-    slot: int,
-    child: int,
+    first_children: U32,
+    gap_backoff: Any,
 ) -> None:
-    """Write lists from `slot` on: each word at its guess, or as near as its neighbours allow."""
+    """Write each word just after its home, or as near as the words before and after it allow."""
     level = layout.level_at(trie, depth)
-    nothing = np.float32(np.nan)
-    index = np.uint64(0)
-    for parent in range(len(list_sizes)):
-        left = np.int64(list_sizes[parent])
-        first = slot
-        end = first + layout.list_slots(left)
-        while slot < end:
-            word = np.int64(words[index]) if left else NO_WORD
-            if left and (slot + left == end or slot >= layout.guess(level, first, end, word)):
-                if level.width == WIDE:
-                    backoff = numbers.backoffs[index]
-                    _write(trie, level, slot, word, numbers.probs[index], backoff, child)
-                    child += layout.list_slots(np.int64(child_counts[index]))
-                else:
-                    _write(trie, level, slot, word, numbers.probs[index], nothing, child)
-                index += np.uint64(1)
-                left -= 1
-            else:
-                _write(trie, level, slot, np.int64(NO_WORD), nothing, nothing, child)
+    slot = np.int64(lists.first_slots[0])
+    gap_prob = np.float32(np.nan)
+    backoff, child = np.float32(0), 0
+    repeated = 0  # what a gap holds: the word before it in its list
+    for index in range(len(words)):
+        parent = np.uint64(lists.parents[index])
+        first = np.int64(lists.first_slots[parent])
+        end = np.int64(lists.first_slots[parent + np.uint64(1)])
+        left = lists.ends[parent] - index
+        word = np.int64(words[index])
+        if level.width == WIDE:
+            backoff, child = numbers.backoffs[index], np.int64(first_children[index])
+        home = layout.home(level, first, end, word)
+        while slot < min(home + (home > first), end - left):
+            _write(trie, level, slot, repeated, gap_prob, gap_backoff, child)
+            slot += 1
+        _write(trie, level, slot, word, numbers.probs[index], backoff, child)
+        slot += 1
+        repeated = choose(left == 1, 0, word)
+        while slot < choose(left == 1, end, 0):
+            next_child = np.int64(first_children[index + 1]) if level.width == WIDE else 0
+            _write(trie, level, slot, word, gap_prob, gap_backoff, next_child)
             slot += 1

@@ -1,47 +1,53 @@
 """Sorting the word sequences in an array of ids into the shape of a trie, a level at a time.
 
 In: positions in an array of ids, each the start of a sequence that runs until a `stop` id.
-Out: per level, the distinct prefixes of that length, and the positions of each.
+Out: per level, the distinct prefixes of that length, and the sequences that have each.
 
 Positions are bucketed by first word. A shard, which is a range of first words, is then refined on
-its own: each group is sorted by its next word and split where that changes. Sorting is stable.
+its own. Each sequence gets the key (its group so far, its next word, its index), NumPy's vectorised
+sort orders the keys, and a new group starts wherever group or word changes.
 """
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ngramkit.system.arrays import I64, U32
-from ngramkit.system.intrinsics import leading_zeros, prefetch
-from ngramkit.system.jit import helper, kernel
-from ngramkit.system.threads import run_all
+from ngramkit.system.intrinsics import prefetch
+from ngramkit.system.jit import kernel
+from ngramkit.system.threads import run_all, slices
 
-AHEAD = 24  # how many positions ahead to prefetch
-
-_SHARD_POSITIONS = 1 << 17  # few enough for the ids around them to stay in the cache
-_LONGEST_INSERTION_SORT = 32
-_MOST_RADIX_BITS = 11
+_SHARD_POSITIONS = 1 << 16  # few enough for a shard's work to stay in the cache
+_KEY_BITS = 63
+_AHEAD = 32
 
 
 class Bucket(NamedTuple):
-    """The positions of one shard, sorted by first word."""
+    """The sequences of one shard, sorted by first word."""
 
     ids: U32
+    word_count: int
     first_word: int
     sizes: U32  # per word from `first_word` on
-    keys: I64  # a position in the low `position_bits`; the bits above hold the word to sort by
-    position_bits: int
+    positions: Any
+
+    def words_at(self, offset: int) -> U32:
+        """Return what each sequence has `offset` ids from its start, be that past its end."""
+        words = np.empty(len(self.positions), np.uint32)
+        _gather(self.ids, self.positions, offset, words)
+        return words
 
 
 class Groups(NamedTuple):
-    """One level of a shard: a group of positions for each distinct prefix, in trie order."""
+    """One level of a shard: a group of sequences for each distinct prefix, in trie order."""
 
     list_sizes: U32  # per group of the level above, how many of these it split into
-    words: U32  # each prefix's last word
-    sizes: U32  # its number of positions
-    keys: I64  # the positions, group after group; overwritten by the next level
+    words: U32  # per group, the last word of its prefix
+    starts: U32  # where each group starts in `members`, then where the last one ends
+    members: U32  # indices into the bucket's positions; ascending within a group
+    member_groups: U32  # the group of each
 
 
 def bucket_by_first_word(
@@ -51,48 +57,65 @@ def bucket_by_first_word(
     tallies = np.zeros((len(parts), word_count), np.int64)
     bounds = [(part.start, part.stop, part.step) for part in parts]
     run_all(lambda part: _tally(ids, *bounds[part], tallies[part]), range(len(parts)), threads)
-    sizes = tallies.sum(axis=0)
-    ends = np.cumsum(sizes)
-    starts = np.concatenate([[0], ends])
+    sizes = tallies.sum(axis=0).astype(np.uint32)
+    starts = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
     cursors = np.cumsum(tallies, axis=0) - tallies + starts[:-1]
-    keys = np.empty(ends[-1], np.int64)
-    run_all(
-        lambda part: _scatter(ids, *bounds[part], cursors[part], keys), range(len(parts)), threads
-    )
+    positions = np.empty(starts[-1], np.uint32 if len(ids) < 2**32 else np.int64)
 
-    cuts = np.searchsorted(ends, np.arange(_SHARD_POSITIONS, ends[-1], _SHARD_POSITIONS))
-    bits = 63 - word_count.bit_length()
+    def scatter(part: int) -> None:
+        _scatter(ids, *bounds[part], cursors[part], positions)
+
+    run_all(scatter, range(len(parts)), threads)
+    cuts = np.searchsorted(starts[1:], np.arange(_SHARD_POSITIONS, starts[-1], _SHARD_POSITIONS))
     return [
-        Bucket(ids, low, sizes[low:high].astype(np.uint32), keys[starts[low] : starts[high]], bits)
+        Bucket(ids, word_count, low, sizes[low:high], positions[starts[low] : starts[high]])
         for low, high in pairwise(sorted({0, *cuts.tolist(), word_count}))
     ]
 
 
 def refine(bucket: Bucket, order: int, stop: int) -> Iterator[Groups]:
     """Yield a shard's levels. Each unigram counts as a list of its own."""
-    words = np.arange(bucket.first_word, bucket.first_word + len(bucket.sizes), dtype=np.uint32)
-    groups = Groups(np.ones_like(words), words, bucket.sizes, bucket.keys)
+    indices = np.arange(len(bucket.sizes), dtype=np.uint32)
+    starts = np.zeros(len(indices) + 1, np.uint32)
+    np.cumsum(bucket.sizes, out=starts[1:])
+    members = np.arange(len(bucket.positions), dtype=np.uint32)
+    words = indices + np.uint32(bucket.first_word)
+    groups = Groups(np.ones_like(words), words, starts, members, np.repeat(indices, bucket.sizes))
     yield groups
-    spare = np.empty_like(bucket.keys)
-    digit_counts = np.empty(1 << _MOST_RADIX_BITS, np.int64)
     for depth in range(1, order):
-        room = len(groups.keys)
-        below = Groups(
-            np.empty(len(groups.sizes), np.uint32),
-            np.empty(room, np.uint32),
-            np.empty(room + 1, np.uint32),
-            groups.keys,
-        )
-        count, kept = _split(bucket, depth, stop, groups.sizes, below, spare, digit_counts)
-        groups = Groups(
-            below.list_sizes, below.words[:count], below.sizes[:count], below.keys[:kept]
-        )
+        groups = _split(groups, bucket.words_at(depth), bucket.word_count, stop)
         yield groups
 
 
-@helper
-def position_of(bucket: Bucket, key: int) -> int:
-    return key & ((1 << bucket.position_bits) - 1)
+class _KeyLayout(NamedTuple):
+    word_shift: int
+    group_shift: int
+    first_group: int  # which the key numbers 0
+
+
+def _split(above: Groups, next_words: U32, word_count: int, stop: int) -> Groups:
+    room = len(above.members)
+    below = Groups(
+        np.zeros(len(above.words), np.uint32),
+        *(np.empty(size, np.uint32) for size in (room, room + 1, room, room)),
+    )
+    below.starts[0] = count = kept = 0
+    word_shift = len(next_words).bit_length()
+    group_shift = word_shift + word_count.bit_length()
+    # One round, unless the shard and the vocabulary are so large that the key runs out of bits.
+    for part in slices(len(above.words), 1 << (_KEY_BITS - group_shift)):
+        layout = _KeyLayout(word_shift, group_shift, part.start)
+        first, end = above.starts[[part.start, part.stop]].tolist()
+        keys = np.empty(end - first, np.int64)
+        members, member_groups = above.members[first:end], above.member_groups[first:end]
+        keys = keys[: _make_keys(members, member_groups, next_words, stop, layout, keys)]
+        keys.sort()
+        count = _read_keys(keys, layout, below, count, kept)
+        kept += len(keys)
+    list_sizes, words, starts, members, member_groups = below
+    return Groups(
+        list_sizes, words[:count], starts[: count + 1], members[:kept], member_groups[:kept]
+    )
 
 
 @kernel
@@ -102,87 +125,52 @@ def _tally(ids: U32, start: int, stop: int, step: int, tally: I64) -> None:
 
 
 @kernel
-def _scatter(ids: U32, start: int, stop: int, step: int, cursors: I64, keys: I64) -> None:
+def _scatter(ids: U32, start: int, stop: int, step: int, cursors: I64, positions: Any) -> None:
     for position in range(start, stop, step):
-        prefetch(cursors, ids[min(position + 2 * AHEAD * step, stop - step)])
-        prefetch(keys, cursors[ids[min(position + AHEAD * step, stop - step)]])
-        word = ids[position]
-        keys[cursors[word]] = position
+        prefetch(cursors, ids[np.uint64(min(position + 2 * _AHEAD * step, stop - step))])
+        prefetch(positions, cursors[ids[np.uint64(min(position + _AHEAD * step, stop - step))]])
+        word = ids[np.uint64(position)]
+        positions[np.uint64(cursors[word])] = position
         cursors[word] += 1
 
 
 @kernel
-def _split(
-    bucket: Bucket, depth: int, stop: int, sizes: U32, below: Groups, spare: I64, digit_counts: I64
-) -> tuple[int, int]:
-    """Split each group by its word at `depth`. Return the number of groups and of positions."""
-    keys = below.keys
-    shift = bucket.position_bits
-    read = kept = count = 0
-    for group in range(len(sizes)):
-        first = kept
-        for _ in range(sizes[group]):
-            ahead = keys[np.uint64(min(read + AHEAD, len(keys) - 1))]
-            prefetch(bucket.ids, position_of(bucket, ahead) + depth)
-            position = position_of(bucket, keys[np.uint64(read)])
-            word = np.int64(bucket.ids[np.uint64(position + depth)])
-            keys[np.uint64(kept)] = word << shift | position
-            read += 1
-            kept += word != stop
-
-        if kept - first > _LONGEST_INSERTION_SORT:
-            _radix_sort(keys[first:kept], shift, spare, digit_counts)
-        else:
-            _insertion_sort(keys, first, kept)
-
-        first_group = count
-        previous = -1
-        run = 0
-        for index in range(first, kept):
-            word = keys[np.uint64(index)] >> shift
-            is_new = word != previous
-            count += is_new
-            run = 1 if is_new else run + 1
-            below.words[np.uint64(count - 1)] = word
-            below.sizes[np.uint64(count - 1)] = run
-            previous = word
-        below.list_sizes[group] = count - first_group
-    return count, kept
+def _gather(ids: U32, positions: Any, offset: int, words: U32) -> None:
+    for index in range(len(positions)):
+        prefetch(ids, positions[np.uint64(min(index + _AHEAD, len(positions) - 1))] + offset)
+        words[index] = ids[np.uint64(min(positions[index] + offset, len(ids) - 1))]
 
 
-@helper
-def _insertion_sort(keys: I64, first: int, end: int) -> None:
-    for index in range(first + 1, end):
-        key = keys[np.uint64(index)]
-        hole = index
-        while hole > first and keys[np.uint64(hole - 1)] > key:
-            keys[np.uint64(hole)] = keys[np.uint64(hole - 1)]
-            hole -= 1
-        keys[np.uint64(hole)] = key
+@kernel
+def _make_keys(
+    members: U32, groups: U32, next_words: U32, stop: int, layout: _KeyLayout, keys: I64
+) -> int:
+    """Write a key for each sequence that goes on, and return how many do."""
+    kept = 0
+    for index in range(len(members)):
+        member = members[index]
+        word = np.int64(next_words[member])
+        group = groups[index] - layout.first_group
+        keys[np.uint64(kept)] = group << layout.group_shift | word << layout.word_shift | member
+        kept += word != stop
+    return kept
 
 
-@helper
-def _radix_sort(keys: I64, shift: int, spare: I64, digit_counts: I64) -> None:
-    """Sort by the bits from `shift` up, with digits about as many as there are keys."""
-    word_bits = 63 - shift
-    most_bits = min(64 - leading_zeros(np.uint64(len(keys))), _MOST_RADIX_BITS)
-    passes = (word_bits + most_bits - 1) // most_bits
-    bits = (word_bits + passes - 1) // passes
-    mask = (1 << bits) - 1
-    source, target = keys, spare[: len(keys)]
-    for low in range(shift, 63, bits):
-        for digit in range(mask + 1):
-            digit_counts[digit] = 0
-        for key in source:
-            digit_counts[np.uint64(key >> low & mask)] += 1
-        total = 0
-        for digit in range(mask + 1):
-            total, digit_counts[digit] = total + digit_counts[digit], total
-        for key in source:
-            at = np.uint64(key >> low & mask)
-            target[np.uint64(digit_counts[at])] = key
-            digit_counts[at] += 1
-        source, target = target, source
-    if (word_bits + bits - 1) // bits & 1:
-        for index in range(len(keys)):
-            keys[index] = source[index]
+@kernel
+def _read_keys(keys: I64, layout: _KeyLayout, below: Groups, count: int, kept: int) -> int:
+    """Add sorted keys to `below`, which has `count` groups of `kept` members. Return its count."""
+    member_mask = (1 << layout.word_shift) - 1
+    word_mask = (1 << layout.group_shift - layout.word_shift) - 1
+    previous = -1
+    for index in range(len(keys)):
+        key = keys[index]
+        prefix = key >> layout.word_shift
+        is_new = prefix != previous
+        previous = prefix
+        count += is_new
+        below.list_sizes[np.uint64(layout.first_group + (key >> layout.group_shift))] += is_new
+        below.words[np.uint64(count - 1)] = prefix & word_mask
+        below.starts[np.uint64(count)] = kept + index + 1
+        below.members[np.uint64(kept + index)] = key & member_mask
+        below.member_groups[np.uint64(kept + index)] = count - 1
+    return count

@@ -6,11 +6,12 @@ Level `depth` has a record of 32-bit cells for each n-gram of `depth + 1` words:
     BACKOFF  log10 of its weight as a context      CHILD  its first slot on the next level
 
 The top level has only the first two. Unigrams sit at the slot of their id. The children of a record
-run up to the next record's first child, in id order, and a spare record ends each level. Ids are
-spread evenly, so a word's slot in a list is close to `guess`; long lists have gaps to keep it so.
+run up to the next record's first child, in id order, and a spare record ends each level.
 
-A gap has `NO_WORD` for its word. PROB is NaN there, and in a record that is only the way to longer
-n-grams (ARPA files may leave prefixes out).
+Ids are spread evenly, so a word's place in a list follows from its id: it nearly always lies in the
+`REACH` slots from its `home`. Long lists have gaps to keep that so. A gap repeats the word before
+it and has no children. PROB is NaN in a gap, and in a record that is only the way to longer n-grams
+(ARPA files may leave prefixes out).
 """
 
 from collections.abc import Sequence
@@ -19,16 +20,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngramkit.system.arrays import F32, I64, U32, frozen
-from ngramkit.system.intrinsics import prefetch
+from ngramkit.system.intrinsics import lanes_at_least, prefetch, trailing_zeros
 from ngramkit.system.jit import helper
-from ngramkit.text.markers import NO_WORD
 
 WORD, PROB, BACKOFF, CHILD = range(4)
 WIDE, NARROW = 4, 2  # cells in a record: below the top level, and on it
-NO_SLOT = -1
+REACH = 8
 
-_LONGEST_PACKED_LIST = 4
-_CELLS_PER_CACHE_LINE = 16
+_VECTOR_CELLS = 16  # also a cache line
 
 
 class Trie(NamedTuple):
@@ -52,8 +51,8 @@ def plan_levels(slot_counts: Sequence[int]) -> tuple[I64, int]:
         width = WIDE if depth + 1 < len(slot_counts) else NARROW
         levels.append(Level(start, slots, width, (2**63 - 1) // slot_counts[0]))
         start += (slots + 1) * width
-        start += -start % _CELLS_PER_CACHE_LINE
-    return np.array(levels, np.int64), start
+        start += -start % _VECTOR_CELLS
+    return np.array(levels, np.int64), start + 2 * _VECTOR_CELLS  # searches read past a list
 
 
 def trie_over(cells: U32, levels: I64) -> Trie:
@@ -86,7 +85,7 @@ def cell(level: Level, slot: int, field: int) -> Any:
 @helper
 def list_slots(children: int) -> int:
     """Return how many slots a list of so many children is spread over."""
-    return children + (children >> 2 if children > _LONGEST_PACKED_LIST else 0)
+    return children + (max(children - REACH, 0) >> 2)
 
 
 @helper
@@ -96,34 +95,75 @@ def child_range(trie: Trie, level: Level, slot: int, below: Level) -> tuple[int,
     return min(np.int64(trie.cells[cell(level, slot, CHILD)]), end), end
 
 
-@helper
-def guess(level: Level, first: int, end: int, word: int) -> int:
-    """Return the slot where `word` would lie if the list's ids were spread perfectly."""
-    return first + (((word * level.word_scale) >> 32) * (end - first) >> 31)
+class Search(NamedTuple):
+    """A lookup that has begun: a list, and where in it to start."""
+
+    first: int
+    end: int
+    home: int
 
 
 @helper
-def prefetch_child(trie: Trie, level: Level, first: int, end: int, word: int) -> None:
-    """Start loading what `find_child` will read: the guess, and the few records after it."""
-    at = cell(level, guess(level, first, end, word), WORD)
+def home(level: Level, first: int, end: int, word: int) -> int:
+    return first + ((word * level.word_scale >> 32) * max(end - first - REACH + 1, 0) >> 31)
+
+
+@helper
+def word_at(trie: Trie, level: Level, slot: int) -> int:
+    return int(np.int64(trie.cells[cell(level, slot, WORD)]))
+
+
+@helper
+def _second_vector(level: Level, search: Search) -> Any:
+    """Return how far the second half of the reach is. A short list spares that memory read."""
+    is_long = (search.end - search.home) * level.width > _VECTOR_CELLS
+    return np.uint64(is_long * _VECTOR_CELLS)
+
+
+@helper
+def begin_search(trie: Trie, level: Level, first: int, end: int, word: int) -> Search:
+    """Start loading what `finish_search` will read. Callers do other work in between."""
+    search = Search(first, end, home(level, first, end, word))
+    at = cell(level, search.home, WORD)
     prefetch(trie.cells, at)
-    prefetch(trie.cells, at + np.uint64(12))
+    prefetch(trie.cells, at + np.uint64(_VECTOR_CELLS - 1))
+    prefetch(trie.cells, at + np.uint64(_VECTOR_CELLS - 1) + _second_vector(level, search))
+    return search
 
 
 @helper
-def find_child(trie: Trie, level: Level, first: int, end: int, word: int) -> int:
-    """Return the slot of `word` in a list, or `NO_SLOT`.
+def finish_search(trie: Trie, level: Level, search: Search, word: int) -> tuple[int, bool]:
+    """Return a slot of the level, and whether it is where the list has `word`."""
+    at = cell(level, search.home, WORD)
+    near = lanes_at_least(trie.cells, at, word)
+    far = lanes_at_least(trie.cells, at + _second_vector(level, search), word)
+    word_lanes = np.uint64(0x1_1111_1111 if level.width == WIDE else 0x1_5555_5555)
+    lanes = (near | far << np.uint64(_VECTOR_CELLS) | np.uint64(1 << 32)) & word_lanes
+    last = max(search.end - 1, search.first)
+    slot = min(search.home + (trailing_zeros(lanes) >> (level.width >> 1)), last)
 
-    No gap lies between a word's guess and its slot, so a gap ends the search in either direction.
-    """
-    if first == end:
-        return NO_SLOT
-    slot = guess(level, first, end, word)
-    found = trie.cells[cell(level, slot, WORD)]
-    while found < word and slot + 1 < end:
-        slot += 1
-        found = trie.cells[cell(level, slot, WORD)]
-    while word < found < NO_WORD and slot > first:
-        slot -= 1
-        found = trie.cells[cell(level, slot, WORD)]
-    return slot if found == word else NO_SLOT
+    # Unless its home opens the list, a word belongs after it. One comparison checks both ends.
+    nearest = search.home + (search.home > search.first)
+    if np.uint64(slot - nearest) >= np.uint64(search.home + REACH - nearest):
+        while slot < last and word_at(trie, level, slot) < word:
+            slot += 1
+        while slot > search.first and word_at(trie, level, slot - 1) >= word:
+            slot -= 1
+    return slot, (word_at(trie, level, slot) == word) & (search.first < search.end)
+
+
+@helper
+def keep_search(searches: U32, index: int, search: Search) -> None:
+    """Put a search aside, in scratch with three cells for each."""
+    searches[np.uint64(3 * index)] = search.first
+    searches[np.uint64(3 * index + 1)] = search.end
+    searches[np.uint64(3 * index + 2)] = search.home
+
+
+@helper
+def kept_search(searches: U32, index: int) -> Search:
+    return Search(
+        np.int64(searches[np.uint64(3 * index)]),
+        np.int64(searches[np.uint64(3 * index + 1)]),
+        np.int64(searches[np.uint64(3 * index + 2)]),
+    )

@@ -43,6 +43,12 @@ def _parent(trie: Trie, above: Level, slot: int) -> int:
     return low
 
 
+@helper
+def _is_passed(trie: Trie, above: Level, parent: int, child: int) -> bool:
+    next_first = trie.cells[cell(above, parent + 1, CHILD)]
+    return bool((parent + 1 < above.slots) & (next_first <= child))
+
+
 @kernel
 def _list(trie: Trie, depth: int, first: int, end: int, path: I64, listing: Listing) -> int:
     """Fill `listing` and return its length. `path` holds the current slot on each level."""
@@ -64,7 +70,8 @@ def _list(trie: Trie, depth: int, first: int, end: int, path: I64, listing: List
         for upper in range(depth - 1, -1, -1):
             above = level_at(trie, upper)
             parent = path[upper]
-            while parent + 1 < above.slots and trie.cells[cell(above, parent + 1, CHILD)] <= child:
+            parent += _is_passed(trie, above, parent, child)  # the usual step, with no branch
+            while _is_passed(trie, above, parent, child):
                 parent += 1
             listing.words[count, upper] = trie.cells[cell(above, parent, WORD)]
             path[upper] = child = parent

@@ -3,32 +3,36 @@
     log p(w|h) = PROB(h w)                    if h w is stored
                = BACKOFF(h) + log p(w|h')     if not, where h' is h without its first word
 
-Contexts are tried from short to long, so `extend` has the shorter context's answer in hand.
-`score_ids` runs it over many words at once and `step` over one.
+Contexts are tried from short to long, so the shorter context's answer is in hand: `_back_off` adds
+to it, and `_match` may replace it. `score_ids` does that for many words at once, `step` for one.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.system.arrays import F64, I64, U8, U32
-from ngramkit.system.intrinsics import prefetch
+from ngramkit.system.arrays import F64, U8, U32
+from ngramkit.system.intrinsics import choose
 from ngramkit.system.jit import helper
 from ngramkit.tables.layout import (
     BACKOFF,
-    NO_SLOT,
     PROB,
     Level,
+    Search,
     Trie,
+    begin_search,
     cell,
     child_range,
-    find_child,
+    finish_search,
+    keep_search,
+    kept_search,
     level_at,
-    prefetch_child,
 )
 from ngramkit.text.markers import BOS, NO_WORD
 
-WINDOW = 128  # words whose lookups wait for memory together
+WINDOW = 512  # words that go down the trie together
+
+_LAG = 24  # searches that wait for memory at once
 
 
 class Scores(NamedTuple):
@@ -38,80 +42,101 @@ class Scores(NamedTuple):
     lengths: U8  # of the longest n-gram that matched
 
 
-@helper
-def extend(
-    trie: Trie, depth: int, context: int, word: int, log_prob: float, length: int
-) -> tuple[int, float, int]:
-    """Take a word's score to a context of `depth` words, the record at slot `context`.
+class Walks(NamedTuple):
+    """Scratch for `score_ids`, `WINDOW` long: the lookups that are under way."""
 
-    Return the slot of the context followed by the word, or `NO_SLOT`, and the new score.
-    """
-    above, level = level_at(trie, depth - 1), level_at(trie, depth)
+    indices: U32  # of the word that each has reached
+    slots: U32  # of the record that it found there, or NO_WORD
+    searches: U32  # three cells each
+
+
+@helper
+def _back_off(
+    trie: Trie, above: Level, level: Level, context: int, word: int
+) -> tuple[float, Search]:
+    """Return a context's BACKOFF, and begin to search it for a word."""
     first, end = child_range(trie, above, context, level)
-    slot = find_child(trie, level, first, end, word)
-    if slot != NO_SLOT:
-        stored = np.float64(trie.values[cell(level, slot, PROB)])
-        if stored == stored:
-            return slot, stored, depth + 1
-    return slot, log_prob + trie.values[cell(above, context, BACKOFF)], length
+    backoff = np.float64(trie.values[cell(above, context, BACKOFF)])
+    return backoff, begin_search(trie, level, first, end, word)
 
 
 @helper
-def score_ids(trie: Trie, ids: U32, scores: Scores, walks: I64) -> None:
-    """Score framed sentences. `walks` is scratch, of `2 * WINDOW` numbers.
+def _match(
+    trie: Trie, level: Level, search: Search, word: int, backed_off: float
+) -> tuple[int, float, bool]:
+    """Return the slot found or `NO_WORD`, the word's score, and whether that is the slot's own."""
+    slot, found = finish_search(trie, level, search, word)
+    stored = np.float64(trie.values[cell(level, slot, PROB)])
+    matched = found & (stored == stored)
+    return choose(found, slot, NO_WORD), choose(matched, stored, backed_off), matched
+
+
+@helper
+def _opens_sentence(word: int) -> bool:
+    return bool((word == BOS) | (word == NO_WORD))
+
+
+@helper
+def score_ids(trie: Trie, ids: U32, scores: Scores, walks: Walks) -> None:
+    """Score framed sentences.
 
     A walk starts at each word and goes down the trie along the words after it. A window's walks
-    advance together, a level at a time, each prefetching its next record. Windows go from last to
-    first, so that every word meets its shorter contexts first.
+    advance together, a level at a time, so that their reads overlap. Windows go from last to first,
+    so that every word meets its shorter contexts first.
     """
-    order = len(trie.levels)
-    unigrams = level_at(trie, 0)
-    for window_end in range(len(ids), 0, -WINDOW):
-        window = max(window_end - WINDOW, 0)
-        for index in range(window, window_end):
-            prefetch(trie.cells, cell(unigrams, np.int64(ids[index]), PROB))
-
-        live = 0
-        for index in range(window, window_end):
-            word = np.int64(ids[index])
-            opens = word == BOS or word == NO_WORD
-            scores.log_probs[index] = 0.0 if opens else trie.values[cell(unigrams, word, PROB)]
-            scores.lengths[index] = 0 if opens else 1
-            if word != NO_WORD and order > 1:
-                live = _walk_on(trie, ids, 1, index + 1, word, walks, live)
-
-        for depth in range(1, order):
-            waiting, live = live, 0
-            for walk in range(waiting):
-                at = np.uint64(walks[2 * walk])
-                slot, scores.log_probs[at], scores.lengths[at] = extend(
-                    trie,
-                    depth,
-                    walks[2 * walk + 1],
-                    np.int64(ids[at]),
-                    scores.log_probs[at],
-                    np.int64(scores.lengths[at]),
-                )
-                if slot != NO_SLOT and depth + 1 < order:
-                    live = _walk_on(trie, ids, depth + 1, walks[2 * walk] + 1, slot, walks, live)
+    for end in range(len(ids), 0, -WINDOW):
+        live = _start_walks(trie, ids, max(end - WINDOW, 0), end, scores, walks)
+        for depth in range(1, len(trie.levels)):
+            live = _move_on(ids, walks, live)
+            _look_up(trie, depth, ids, scores, walks, live)
 
 
 @helper
-def _walk_on(
-    trie: Trie, ids: U32, depth: int, index: int, context: int, walks: I64, live: int
-) -> int:
-    """Queue the lookup of `ids[index]` after `context`, unless the sentence ends first."""
-    if index == len(ids):
-        return live
-    word = np.int64(ids[np.uint64(index)])
-    if word == BOS or word == NO_WORD:
-        return live
-    level = level_at(trie, depth)
-    first, end = child_range(trie, level_at(trie, depth - 1), context, level)
-    prefetch_child(trie, level, first, end, word)
-    walks[np.uint64(2 * live)] = index
-    walks[np.uint64(2 * live + 1)] = context
-    return live + 1
+def _start_walks(trie: Trie, ids: U32, first: int, end: int, scores: Scores, walks: Walks) -> int:
+    unigrams = level_at(trie, 0)
+    for walk in range(end - first):
+        at = np.uint64(first + walk)
+        opens = _opens_sentence(np.int64(ids[at]))
+        word = min(np.int64(ids[at]), unigrams.slots - 1)
+        stored = np.float64(trie.values[cell(unigrams, word, PROB)])
+        scores.log_probs[at] = choose(opens, 0.0, stored)
+        scores.lengths[at] = not opens
+        walks.indices[walk] = at
+        walks.slots[walk] = ids[at]
+    return end - first
+
+
+@helper
+def _move_on(ids: U32, walks: Walks, count: int) -> int:
+    """Take each walk to its next word. Drop those that found nothing or ended their sentence."""
+    live = 0
+    for walk in range(count):
+        index, slot = np.int64(walks.indices[walk]) + 1, walks.slots[walk]
+        word = np.int64(ids[np.uint64(choose(index < len(ids), index, 0))])  # ids[0] opens one
+        walks.indices[np.uint64(live)] = index
+        walks.slots[np.uint64(live)] = slot
+        live += (slot != NO_WORD) & (not _opens_sentence(word))
+    return live
+
+
+@helper
+def _look_up(trie: Trie, depth: int, ids: U32, scores: Scores, walks: Walks, live: int) -> None:
+    above, level = level_at(trie, depth - 1), level_at(trie, depth)
+    for walk in range(live + _LAG):
+        if walk < live:
+            at = walks.indices[walk]
+            context = np.int64(walks.slots[walk])
+            backoff, search = _back_off(trie, above, level, context, np.int64(ids[at]))
+            scores.log_probs[at] += backoff
+            keep_search(walks.searches, walk, search)
+        if walk >= _LAG:
+            ready = np.uint64(walk - _LAG)
+            at = walks.indices[ready]
+            search = kept_search(walks.searches, walk - _LAG)
+            walks.slots[ready], scores.log_probs[at], matched = _match(
+                trie, level, search, np.int64(ids[at]), scores.log_probs[at]
+            )
+            scores.lengths[at] = choose(matched, depth + 1, np.int64(scores.lengths[at]))
 
 
 @helper
@@ -119,8 +144,13 @@ def step(trie: Trie, contexts: U32, word: int) -> tuple[float, int]:
     """Score one word, and move `contexts` on past it. Return its score and matched length.
 
     `contexts[k]` is the slot of the last `k + 1` words, or `NO_WORD` where they are not stored or
-    can change no later score. So two histories that score alike from here on compare equal.
+    can change no later score. So histories that differ only in such words compare equal.
     """
+    for depth in range(1, len(trie.levels)):  # only to have the reads overlap
+        above, level = level_at(trie, depth - 1), level_at(trie, depth)
+        if contexts[depth - 1] < above.slots:
+            _back_off(trie, above, level, np.int64(contexts[depth - 1]), word)
+
     log_prob = np.float64(trie.values[cell(level_at(trie, 0), word, PROB)])
     length = 1
     slot = word
@@ -128,15 +158,17 @@ def step(trie: Trie, contexts: U32, word: int) -> tuple[float, int]:
         above, level = level_at(trie, depth - 1), level_at(trie, depth)
         context = np.int64(contexts[depth - 1])
         contexts[depth - 1] = slot if _matters(trie, above, slot, level) else NO_WORD
-        slot = NO_SLOT
+        slot = NO_WORD
         if context < above.slots and word != BOS:
-            slot, log_prob, length = extend(trie, depth, context, word, log_prob, length)
+            backoff, search = _back_off(trie, above, level, context, word)
+            slot, log_prob, matched = _match(trie, level, search, word, log_prob + backoff)
+            length = depth + 1 if matched else length
     return log_prob, length
 
 
 @helper
 def _matters(trie: Trie, level: Level, slot: int, below: Level) -> bool:
-    if slot == NO_SLOT:
+    if slot == NO_WORD:
         return False
     first, end = child_range(trie, level, slot, below)
     return first < end or trie.values[cell(level, slot, BACKOFF)] != 0

@@ -6,25 +6,21 @@ that has no row of its own gets a record with no PROB.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ngramkit.system.arrays import F32, U32
-from ngramkit.system.intrinsics import prefetch
+from ngramkit.system.intrinsics import choose, prefetch
 from ngramkit.system.jit import kernel
 from ngramkit.system.threads import run_all
 from ngramkit.tables.assembly import Numbers, Shape, shape_of
-from ngramkit.tables.grouping import (
-    AHEAD,
-    Bucket,
-    Groups,
-    bucket_by_first_word,
-    position_of,
-    refine,
-)
+from ngramkit.tables.grouping import Bucket, Groups, bucket_by_first_word, refine
 from ngramkit.text.markers import NO_WORD
 
 ROW_EXTRA_CELLS = 3
+
+_AHEAD = 64
 
 
 class DuplicateRowError(Exception):
@@ -42,7 +38,9 @@ def sort_rows(
         for length, groups in enumerate(refine(bucket, len(sections), stop=NO_WORD), 1):
             size = len(groups.words)
             found = Numbers(np.empty(size, np.float32), np.empty(size, np.float32))
-            duplicate = _collect(bucket, rows.view(np.float32), groups, length, found)
+            duplicate = _collect(
+                rows, rows.view(np.float32), bucket.positions, groups, length, found
+            )
             if duplicate >= 0:
                 raise DuplicateRowError(duplicate)
             shapes.append(shape_of(groups))
@@ -55,24 +53,26 @@ def sort_rows(
 
 
 @kernel
-def _collect(bucket: Bucket, values: F32, groups: Groups, length: int, numbers: Numbers) -> int:
-    """Take each group's numbers from its row that ends here. The sort left that one first.
+def _collect(
+    rows: U32, values: F32, positions: Any, groups: Groups, length: int, numbers: Numbers
+) -> int:
+    """Take each group's numbers from its row that ends here, which can only be its first.
 
     Return the position of a second such row, or -1.
     """
-    keys = groups.keys
-    index = 0
-    for group in range(len(groups.sizes)):
-        size = groups.sizes[group]
+    last = len(groups.members) - 1
+    for group in range(len(groups.words)):
+        first, end = np.int64(groups.starts[group]), np.int64(groups.starts[group + 1])
         numbers.probs[group] = np.nan
         numbers.backoffs[group] = 0
-        if size:
-            prefetch(values, position_of(bucket, keys[min(index + AHEAD, len(keys) - 1)]) + length)
-            end = position_of(bucket, keys[index]) + length
-            if bucket.ids[end] == NO_WORD:
-                numbers.probs[group] = values[end + 1]
-                numbers.backoffs[group] = values[end + 2]
-        if size > 1 and bucket.ids[position_of(bucket, keys[index + 1]) + length] == NO_WORD:
-            return position_of(bucket, keys[index + 1])
-        index += size
+        if first == end:
+            continue
+        prefetch(rows, positions[groups.members[np.uint64(min(first + _AHEAD, last))]] + length + 1)
+        after = np.uint64(positions[groups.members[np.uint64(first)]] + length)
+        if rows[after] == NO_WORD:
+            numbers.probs[group] = values[after + np.uint64(1)]
+            numbers.backoffs[group] = values[after + np.uint64(2)]
+        second = np.int64(positions[groups.members[np.uint64(min(first + 1, end - 1))]])
+        if choose(first + 1 < end, np.int64(rows[np.uint64(second + length)]), 0) == NO_WORD:
+            return second
     return -1

@@ -8,13 +8,13 @@ import numpy as np
 
 from ngramkit.limits import MAX_LINE_BYTES
 from ngramkit.system.inputs import Input
-from ngramkit.system.intrinsics import SCAN_WIDTH
+from ngramkit.system.intrinsics import VECTOR_BYTES
 from ngramkit.system.progress import progress
 
 BLOCK_BYTES = 1 << 19
 
 # Kernels read many bytes at a time, so every text they see ends with this. It holds no separator.
-PADDING = b"~" * SCAN_WIDTH
+PADDING = b"~" * VECTOR_BYTES
 
 # Tokens that the caller has split may hold spaces, so they are joined by these control characters.
 TOKEN_END = "\x1f"

@@ -11,7 +11,7 @@ from ngramkit.system.arrays import U32
 from ngramkit.system.jit import kernel
 from ngramkit.system.threads import map_in_order, run_all
 from ngramkit.text.blocks import Block
-from ngramkit.text.markers import BOS, empty_framed, frame_lines
+from ngramkit.text.markers import BOS, EOS, empty_framed, frame_lines
 from ngramkit.text.sources import Text, describe, read_text
 from ngramkit.text.splitting import split
 from ngramkit.text.tokenizers import Tokenizer
@@ -20,7 +20,7 @@ from ngramkit.text.vocabulary import Vocabulary, WordCollector
 
 class Corpus(NamedTuple):
     vocabulary: Vocabulary
-    ids: U32  # every sentence with its markers, then one more BOS to end the last
+    ids: U32  # sentences with their markers, between an EOS and a BOS as if there were more
     sentences: int
 
 
@@ -43,7 +43,7 @@ def read_corpus(text: Text, tokenizer: Tokenizer, threads: int) -> Corpus:
         return _Part(thread, *_number_block(block, tokenizer, collectors[thread]))
 
     parts = []
-    starts = [0]
+    starts = [1]
     for part in map_in_order(read, read_text(text, "reading"), threads):
         parts.append(part)
         starts.append(starts[-1] + len(part.numbers))
@@ -52,7 +52,7 @@ def read_corpus(text: Text, tokenizer: Tokenizer, threads: int) -> Corpus:
                 f"{describe(text)} has more than {MAX_TRAINING_TOKENS:,} tokens, the most that "
                 "one model can be trained on. Use a part of it."
             )
-    if starts[-1] == 0:
+    if starts[-1] == 1:
         raise TextError(f"{describe(text)} is empty: there are no words to learn from.")
 
     first, *others = collectors
@@ -61,7 +61,7 @@ def read_corpus(text: Text, tokenizer: Tokenizer, threads: int) -> Corpus:
     renumbering = {first: final_ids} | {thread: final_ids[merged[thread]] for thread in others}
 
     ids = np.empty(starts[-1] + 1, np.uint32)
-    ids[-1] = BOS
+    ids[0], ids[-1] = EOS, BOS
 
     def renumber(index: int) -> None:
         part = parts[index]

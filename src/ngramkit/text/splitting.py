@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ngramkit.system.arrays import U32
-from ngramkit.system.intrinsics import SCAN_WIDTH, control_mask, trailing_zeros
+from ngramkit.system.intrinsics import VECTOR_BYTES, lanes_at_most, trailing_zeros
 from ngramkit.system.jit import kernel
 
+_SPACE = ord(" ")
 NO_LINE_END = -1  # as a line end: the text is one line, whatever it holds
 
 
@@ -54,8 +55,8 @@ def find_spans(data: bytes, rule: SplitRule, spans: Spans) -> int:
     words = np.uint64(0)
     lines = np.uint64(0)
     start = 0
-    for offset in range(0, len(data) - SCAN_WIDTH, SCAN_WIDTH):
-        candidates = control_mask(data, offset)
+    for offset in range(0, len(data) - VECTOR_BYTES, VECTOR_BYTES):
+        candidates = lanes_at_most(data, offset, _SPACE)
         while candidates:
             end = offset + trailing_zeros(candidates)
             candidates &= candidates - np.uint64(1)

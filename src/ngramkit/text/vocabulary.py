@@ -8,12 +8,12 @@ import numpy as np
 
 from ngramkit.errors import TextError
 from ngramkit.limits import MAX_VOCABULARY_BYTES, MAX_WORDS
-from ngramkit.system.arrays import I64, U32, frozen
+from ngramkit.system.arrays import I64, U32, aligned_zeros, frozen
 from ngramkit.text.blocks import PADDING
 from ngramkit.text.markers import NO_WORD, RESERVED_WORDS
-from ngramkit.text.word_table import TEXT_PADDING, WordTable, add_words, find_words
+from ngramkit.text.word_table import BUCKET_CELLS, TEXT_PADDING, WordTable, add_words, find_words
 
-_SLOTS_PER_WORD = 2
+_WORDS_PER_BUCKET = 2  # half full
 
 
 class Vocabulary(Sequence[str]):
@@ -106,7 +106,9 @@ class WordCollector:
         self._size = 0
         self._hashes = np.empty(words, np.uint64)
         self._table = WordTable(
-            np.zeros(2 * _SLOTS_PER_WORD * min(words, MAX_WORDS), np.uint64),
+            aligned_zeros(
+                BUCKET_CELLS * (min(words, MAX_WORDS) // _WORDS_PER_BUCKET + 1), np.uint64
+            ),
             np.zeros(text_bytes + TEXT_PADDING, np.uint8),
             np.zeros(words + 1, np.int64),
         )

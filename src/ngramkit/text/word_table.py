@@ -2,7 +2,8 @@
 
 A slot is two uint64. The first holds the word's first 8 bytes. The second holds, from its low
 end, 3 more bytes, the length (at most 255) and the id. Most words are thus settled in one cache
-line; longer ones are checked against `text`. An empty slot is zero.
+line; longer ones are checked against `text`. An empty slot is zero. Probing is linear, from the
+start of a bucket of four slots.
 """
 
 from typing import Any, NamedTuple
@@ -10,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngramkit.system.arrays import I64, U8, U32, U64
-from ngramkit.system.intrinsics import load8, prefetch, store8
+from ngramkit.system.intrinsics import lanes_equal, load8, prefetch, store8, trailing_zeros
 from ngramkit.system.jit import helper, kernel
 
+BUCKET_CELLS = 8
 TEXT_PADDING = 16  # spare bytes after the last word, for reads of 8 and 16 bytes
 
 _INLINE_BYTES = 11
@@ -20,7 +22,8 @@ _BATCH = 64  # words whose slots are prefetched together
 _LOW_HALF = np.uint64(0xFFFF_FFFF)
 _HALF = np.uint64(32)
 _MULTIPLIER = np.uint64(0x9E37_79B9_7F4A_7C15)
-_BYTE_MASKS = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+_HEAD_MASKS = np.array([(1 << 8 * min(n, 8)) - 1 for n in range(_INLINE_BYTES + 1)], np.uint64)
+_TAIL_MASKS = np.array([(1 << 8 * max(n - 8, 0)) - 1 for n in range(_INLINE_BYTES + 1)], np.uint64)
 
 
 class WordTable(NamedTuple):
@@ -32,7 +35,7 @@ class WordTable(NamedTuple):
 @helper
 def _bytes_at(data: Any, start: int, count: int) -> Any:
     """Return up to 8 bytes, of which `count` are wanted, as a number."""
-    return load8(data, start) & _BYTE_MASKS[np.uint64(min(max(count, 0), 8))]
+    return load8(data, start) & _HEAD_MASKS[np.uint64(min(max(count, 0), 8))]
 
 
 @helper
@@ -42,23 +45,29 @@ def _mixed(state: Any, more: Any) -> Any:
 
 
 @helper
-def _key(data: Any, start: int, length: int) -> tuple[Any, Any, Any]:
-    """Return a word's hash, and the two halves of its slot without the id."""
-    head = _bytes_at(data, start, length)
-    tail = _bytes_at(data, start + 8, min(length, _INLINE_BYTES) - 8)
-    tail |= np.uint64(min(length, 255) << 24)
+def _key(data: Any, start: int, length: int) -> tuple[Any, Any]:
+    """Return the two halves of a word's slot, without the id."""
+    inline = np.uint64(min(length, _INLINE_BYTES))
+    tail = load8(data, start + 8) & _TAIL_MASKS[inline]
+    return load8(data, start) & _HEAD_MASKS[inline], tail | np.uint64(min(length, 255) << 24)
+
+
+@helper
+def _hash(data: Any, start: int, length: int) -> Any:
+    head, tail = _key(data, start, length)
     hashed = _mixed(_mixed(_MULTIPLIER, head), tail)
     done = _INLINE_BYTES
-    while done < length:
+    while True:  # once for nearly every word, even if for no bytes: the branch then predicts well
         hashed = _mixed(hashed, _bytes_at(data, start + done, length - done))
         done += 8
-    return hashed, head, tail
+        if done >= length:
+            return hashed
 
 
 @helper
 def _home(table: WordTable, hashed: Any) -> Any:
     """Return where to start looking. Ids follow the hash's top bits, so this takes the others."""
-    return ((hashed & _LOW_HALF) * np.uint64(len(table.slots) >> 1) >> _HALF) << np.uint64(1)
+    return (hashed & _LOW_HALF) * np.uint64(len(table.slots) // BUCKET_CELLS) >> _HALF
 
 
 @helper
@@ -76,19 +85,26 @@ def _has_same_end(table: WordTable, word: int, data: Any, start: int, length: in
 
 
 @helper
-def probe(table: WordTable, data: Any, start: int, length: int) -> tuple[int, Any]:
+def _holds(table: WordTable, at: Any, data: Any, start: int, length: int) -> bool:
+    head, tail = _key(data, start, length)
+    second = table.slots[at + np.uint64(1)]
+    word = np.int64(second >> _HALF)
+    if table.slots[at] != head or second & _LOW_HALF != tail or word >= len(table.offsets) - 1:
+        return False
+    return length <= _INLINE_BYTES or _has_same_end(table, word, data, start, length)
+
+
+@helper
+def _probe(table: WordTable, bucket: Any, data: Any, start: int, length: int) -> tuple[int, Any]:
     """Return a word's id and its slot; or -1, and the empty slot where it would go."""
-    hashed, head, tail = _key(data, start, length)
-    at = _home(table, hashed)
+    at = np.uint64(bucket) * np.uint64(BUCKET_CELLS)
+    heads = lanes_equal(table.slots, at, _key(data, start, length)[0]) & np.uint64(0b0101_0101)
+    at += np.uint64(trailing_zeros(heads) & 7)  # the slots before that one cannot hold the word
     for _ in range(len(table.slots)):  # a damaged table may have no empty slot
-        second = table.slots[at + np.uint64(1)]
-        if second == 0:
+        if _holds(table, at, data, start, length):
+            return int(np.int64(table.slots[at + np.uint64(1)] >> _HALF)), at
+        if table.slots[at + np.uint64(1)] == 0:
             break
-        word = int(np.int64(second >> _HALF))
-        matches = (table.slots[at] == head) & (second & _LOW_HALF == tail)
-        if matches and word < len(table.offsets) - 1:
-            if length <= _INLINE_BYTES or _has_same_end(table, word, data, start, length):
-                return word, at
         at += np.uint64(2)
         if at == np.uint64(len(table.slots)):
             at = np.uint64(0)
@@ -96,10 +112,21 @@ def probe(table: WordTable, data: Any, start: int, length: int) -> tuple[int, An
 
 
 @helper
-def _prefetch_homes(table: WordTable, data: bytes, starts: U32, ends: U32, first: int) -> None:
+def find_word(table: WordTable, data: bytes, length: int) -> int:
+    """Return the id of the word that a padded text starts with, or -1."""
+    start = np.int64(0)
+    return _probe(table, _home(table, _hash(data, start, length)), data, start, length)[0]
+
+
+@helper
+def _prefetch_homes(
+    table: WordTable, data: bytes, starts: U32, ends: U32, first: int, buckets: U32
+) -> None:
     for index in range(first, min(first + _BATCH, len(starts))):
-        start = int(np.int64(starts[index]))
-        prefetch(table.slots, _home(table, _key(data, start, ends[index] - start)[0]))
+        at = np.uint64(index)
+        start = np.int64(starts[at])
+        buckets[at] = _home(table, _hash(data, start, ends[at] - start))
+        prefetch(table.slots, np.int64(buckets[at]) * BUCKET_CELLS)
 
 
 @kernel
@@ -108,36 +135,38 @@ def find_words(
 ) -> None:
     """Fill `ids` with each word's id, or with `missing`."""
     for first in range(0, len(starts), _BATCH):
-        _prefetch_homes(table, data, starts, ends, first)
+        _prefetch_homes(table, data, starts, ends, first, ids)
         for index in range(first, min(first + _BATCH, len(starts))):
-            start = int(np.int64(starts[index]))
-            word = probe(table, data, start, ends[index] - start)[0]
-            ids[index] = missing if word < 0 else word
+            at = np.uint64(index)
+            start = np.int64(starts[at])
+            word = _probe(table, ids[at], data, start, ends[at] - start)[0]
+            ids[at] = missing if word < 0 else word
 
 
 @kernel
 def add_words(
-    table: WordTable, size: int, data: bytes, starts: Any, ends: Any, ids: U32, hashes: U64
+    table: WordTable, size: int, data: bytes, starts: U32, ends: U32, ids: U32, hashes: U64
 ) -> int:
     """Like `find_words`, but number new words from `size` on and keep their hashes.
 
     The table must have room for every word to be new. Return its new size.
     """
     for first in range(0, len(starts), _BATCH):
-        _prefetch_homes(table, data, starts, ends, first)
+        _prefetch_homes(table, data, starts, ends, first, ids)
         for index in range(first, min(first + _BATCH, len(starts))):
-            start = int(np.int64(starts[index]))
-            length = ends[index] - start
-            word, at = probe(table, data, start, length)
+            at = np.uint64(index)
+            start = np.int64(starts[at])
+            length = ends[at] - start
+            word, slot = _probe(table, ids[at], data, start, length)
             if word < 0:
                 word = size
                 size += 1
-                hashes[word], head, tail = _key(data, start, length)
-                table.slots[at] = head
-                table.slots[at + np.uint64(1)] = tail | np.uint64(word) << _HALF
+                hashes[word] = _hash(data, start, length)
+                table.slots[slot], tail = _key(data, start, length)
+                table.slots[slot + np.uint64(1)] = tail | np.uint64(word) << _HALF
                 stored = table.offsets[word]
                 for done in range(0, length, 8):
                     store8(table.text, stored + done, load8(data, start + done))
                 table.offsets[size] = stored + length
-            ids[index] = word
+            ids[at] = word
     return size
