@@ -31,15 +31,14 @@ from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import Block
 from ngramkit.text.markers import BOS, EOS, RESERVED_WORDS, UNK
 from ngramkit.text.sources import Sentence, Text, describe, read_text, warn_if_file_names
-from ngramkit.text.splitting import words_at
 from ngramkit.text.vocabulary import Vocabulary
 
 
 class Model:
     """A back-off n-gram model, from `ngramkit.train` or `ngramkit.load`.
 
-    It never changes, so threads can share it. Scores are log10 unless `base` is 2 or "e". A sentence
-    is a `str` or a sequence of tokens; `bos` and `eos` put `<s>` before it and `</s>` after it.
+    It never changes, so threads can share it. Scores are log10 unless `base` is 2 or "e". A
+    sentence is a `str` or a sequence of tokens; `bos` and `eos` add `<s>` and `</s>`.
     """
 
     def __init__(self, tables: Tables) -> None:
@@ -80,7 +79,9 @@ class Model:
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, base: Base = 10
     ) -> float:
         """Return a sentence's log-probability."""
-        total = self._scorer.sentence(sentence, bos, eos)[0]
+        total = self._scorer.short_line(sentence, bos, eos)
+        if total is None:
+            total = float(self._scorer.sentence(sentence, bos, eos).totals[0])
         return total if base == 10 else total * base_factor(base)
 
     def score_batch(
@@ -113,18 +114,18 @@ class Model:
     ) -> list[TokenScore]:
         """Return a score for each word, and for `</s>`."""
         factor = base_factor(base)
-        _, data, work = self._scorer.sentence(sentence, bos, eos)
+        work = self._scorer.sentence(sentence, bos, eos)
         scored = slice(1, work.framed.starts.item(1))
         ids = work.framed.ids[scored].tolist()
-        ending = [RESERVED_WORDS[EOS]] if ids and ids[-1] == EOS else []
-        first = work.framed.first_words.item(0)
-        typed = slice(first, first + len(ids) - len(ending))
+        tokens = self._tables.tokenizer.split(sentence)[work.framed.first_words.item(0) :]
+        tokens.append(RESERVED_WORDS[EOS])  # left over if it is not scored, or was typed
+        log_probs = work.scores.log_probs[scored]
         rows = zip(
-            words_at(data, work.spans.starts[typed], work.spans.ends[typed]) + ending,
-            (work.scores.log_probs[scored] * factor).tolist(),
+            tokens,
+            (log_probs if base == 10 else log_probs * factor).tolist(),
             work.scores.lengths[scored].tolist(),
-            [word == UNK for word in ids],
-            strict=True,
+            map(UNK.__eq__, ids),
+            strict=False,
         )
         return list(map(tuple.__new__, repeat(token_score_type(base)), rows))
 

@@ -10,13 +10,14 @@ Base = float | str
 
 BITS_PER_LOG10 = math.log2(10)
 _BASES: dict[Base, float] = {10: 10, "10": 10, 2: 2, "2": 2, math.e: math.e, "e": math.e}
+_FACTORS = {10: 1.0, 2: BITS_PER_LOG10, math.e: math.log(10)}
 
 
 def base_factor(base: Base) -> float:
     """Return what to multiply a log10 score by to have it in `base`."""
     if base not in _BASES:
         raise OptionError(f"the base is {base!r}. Give 2, 'e' or 10.")
-    return math.log(10) / math.log(_BASES[base])
+    return _FACTORS[_BASES[base]]
 
 
 class _TokenFields(NamedTuple):
@@ -27,7 +28,7 @@ class _TokenFields(NamedTuple):
 
 
 class TokenScore(_TokenFields):
-    """One token's score, the length of the longest n-gram that matched, and whether it is unknown."""
+    """A token's score, the length of the longest n-gram that matched, and if it is unknown."""
 
     __slots__ = ()
     _bits_per_unit = BITS_PER_LOG10
@@ -48,9 +49,12 @@ class _TokenScoreBaseE(TokenScore):
     _bits_per_unit = math.log2(math.e)
 
 
+_TOKEN_SCORE_TYPES = {10: TokenScore, 2: _TokenScoreBase2, math.e: _TokenScoreBaseE}
+
+
 def token_score_type(base: Base) -> type[TokenScore]:
     """The base is kept in the type, so that a score still unpacks into its four fields."""
-    return {10: TokenScore, 2: _TokenScoreBase2, math.e: _TokenScoreBaseE}[_BASES[base]]
+    return _TOKEN_SCORE_TYPES[_BASES[base]]
 
 
 @dataclass(frozen=True)

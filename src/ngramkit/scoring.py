@@ -1,16 +1,15 @@
 """Scoring text. One kernel takes bytes to scores, for a single sentence and for a block alike."""
 
+import contextlib
 import threading
-from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramkit.errors import TextError
-from ngramkit.limits import MAX_LINE_BYTES
 from ngramkit.system.arrays import F64, U32
-from ngramkit.system.jit import brief_kernel, kernel, specialised
+from ngramkit.system.binding import bound
+from ngramkit.system.jit import brief_kernel, kernel
 from ngramkit.tables.layout import Trie
 from ngramkit.tables.lookup import WINDOW, Scores, Walks, score_ids
 from ngramkit.tables.tables import Tables
@@ -20,8 +19,8 @@ from ngramkit.text.sources import Sentence, sentence_block
 from ngramkit.text.splitting import Spans, SplitRule, empty_spans, find_spans
 from ngramkit.text.word_table import WordTable, find_words
 
-_SENTENCE_END = b"\n" + PADDING
-_SHORT_SENTENCE_BYTES = 1 << 14
+_LINE_END = b"\n" + PADDING
+_SHORT_LINE_BYTES = 1 << 14
 
 
 class Workspace(NamedTuple):
@@ -59,12 +58,28 @@ def _workspace(byte_count: int, line_count: int) -> Workspace:
     )
 
 
+class _Fixed(NamedTuple):
+    table: WordTable
+    trie: Trie
+    rule: SplitRule
+    work: Workspace
+
+
 class _PerThread(threading.local):
-    def __init__(self) -> None:
-        self.work = _workspace(_SHORT_SENTENCE_BYTES, 1)
+    """What one thread needs to score single sentences, made when it first does."""
 
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
 
-_PER_THREAD = _PerThread()
+    @cached_property
+    def work(self) -> Workspace:
+        return _workspace(_SHORT_LINE_BYTES, 1)
+
+    @cached_property
+    def score_line(self) -> Any:
+        tables = self._tables
+        fixed = _Fixed(tables.vocabulary.table, tables.trie, tables.tokenizer.one_line, self.work)
+        return bound(_score_line, fixed, b"", True, True)
 
 
 class Scorer:
@@ -74,6 +89,7 @@ class Scorer:
         self._tokenizer = tables.tokenizer
         self._words = tables.vocabulary.table
         self._trie = tables.trie
+        self._thread = _PerThread(tables)
 
     def block(self, block: Block, bos: bool, eos: bool, *, skip_blank: bool = False) -> Scored:
         """Score every line, without the GIL."""
@@ -85,32 +101,29 @@ class Scorer:
         )
         return Scored(data, work, sentences)
 
-    def sentence(self, sentence: Sentence, bos: bool, eos: bool) -> tuple[float, bytes, Workspace]:
-        """Return a sentence's score, its bytes and the details, which last until the next call.
-
-        Users call this in a loop, so an ordinary `str` takes as few steps as it can.
-        """
-        tokenizer = self._tokenizer
+    def short_line(self, line: Any, bos: bool, eos: bool) -> float | None:
+        """Score an ordinary `str` in as few steps as can be. Return None for anything else."""
         try:
-            line = sentence if str.isascii(sentence) else tokenizer.line(sentence)  # type: ignore[arg-type]
-            data, rule = line.encode() + _SENTENCE_END, tokenizer.one_line  # type: ignore[union-attr]
-        except (TypeError, UnicodeError):  # tokens, or something that needs a message
-            data, rule = tokenizer.prepare(sentence_block([sentence]))
-        size = len(data)
-        work = _PER_THREAD.work if size <= _SHORT_SENTENCE_BYTES else _long_workspace(size)
-        total = self._score_sentence(self._words, self._trie, work, data, rule, bos, eos)
-        return total, data, work
+            data = (line if str.isascii(line) else self._tokenizer.line(line)).encode() + _LINE_END
+        except (TypeError, UnicodeError):
+            return None
+        return self._thread.score_line(data, bos, eos) if len(data) <= _SHORT_LINE_BYTES else None
 
-    @cached_property
-    def _score_sentence(self) -> Callable[..., float]:
-        example = (_PER_THREAD.work, b"", self._tokenizer.one_line, True, True)
-        return specialised(_score_sentence, self._words, self._trie, *example)
+    def sentence(self, sentence: Sentence, bos: bool, eos: bool) -> Workspace:
+        """Score any sentence. The result lasts until this thread scores another."""
+        if self.short_line(_as_line(sentence), bos, eos) is not None:
+            return self._thread.work
+        return self.block(sentence_block([sentence]), bos, eos).work
 
 
-def _long_workspace(byte_count: int) -> Workspace:
-    if byte_count > MAX_LINE_BYTES:
-        raise TextError(f"the sentence is longer than {MAX_LINE_BYTES:,} bytes. Split it.")
-    return _workspace(byte_count, 1)
+def _as_line(sentence: Sentence) -> Sentence:
+    """Return tokens as a `str`, if that splits into the same tokens under any tokenizer."""
+    if isinstance(sentence, list | tuple):
+        with contextlib.suppress(TypeError):
+            line = " ".join(sentence)
+            if line.split() == list(sentence) and not line.startswith("\ufeff"):
+                return line
+    return sentence
 
 
 @kernel
@@ -142,14 +155,7 @@ def _score_lines(
 
 
 @brief_kernel
-def _score_sentence(
-    table: WordTable,
-    trie: Trie,
-    work: Workspace,
-    data: bytes,
-    rule: SplitRule,
-    bos: bool,
-    eos: bool,
-) -> float:
+def _score_line(fixed: Any, data: bytes, bos: bool, eos: bool) -> float:
+    table, trie, rule, work = fixed[0]
     _score_lines(table, trie, work, data, rule, np.int64(1), bos, eos, np.bool_(False))
     return float(work.totals[0])

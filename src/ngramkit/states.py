@@ -1,20 +1,20 @@
 """Scoring one word at a time, from a state."""
 
 import zlib
-from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ngramkit.errors import OptionError, TextError
+from ngramkit.system.binding import bound
 from ngramkit.system.intrinsics import as_uint32
-from ngramkit.system.jit import brief_kernel, specialised
-from ngramkit.tables.layout import Trie
+from ngramkit.system.jit import brief_kernel
 from ngramkit.tables.lookup import step
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import PADDING
 from ngramkit.text.markers import NO_WORD, UNK
-from ngramkit.text.word_table import WordTable, find_word
+from ngramkit.text.word_table import find_word
 
 _PADDING_BYTES = len(PADDING)
 
@@ -50,19 +50,20 @@ class Stepper:
         except (TypeError, UnicodeError) as cause:
             raise TextError(f"{word!r} is not a word ({cause}).") from cause
         after = bytearray(state if type(state) is State else b"")
-        log_prob = self._advance(self._words, self._trie, self._signature, after, data)
+        log_prob = self._advance(after, data)
         if log_prob != log_prob:
             raise OptionError(f"{state!r} is not a state of this model. Begin with model.start().")
         return log_prob, State(after)
 
     @cached_property
-    def _advance(self) -> Callable[..., float]:
-        return specialised(_advance, self._words, self._trie, 0, bytearray(), b"")
+    def _advance(self) -> Any:
+        return bound(_advance, (self._words, self._trie, self._signature), bytearray(), b"")
 
 
 @brief_kernel
-def _advance(table: WordTable, trie: Trie, signature: int, state: bytearray, data: bytes) -> float:
+def _advance(fixed: Any, state: bytearray, data: bytes) -> float:
     """Return the word's score and update the state; or NaN, if it is another model's."""
+    table, trie, signature = fixed[0]
     cells = as_uint32(state)
     if len(cells) != len(trie.levels) or cells[0] != signature:
         return np.nan

@@ -31,7 +31,7 @@ def _not_an_order(_: click.Context, __: click.Parameter, output: str) -> Path:
     required=True,
     metavar="MODEL",
     callback=_not_an_order,
-    help="File to write: ARPA if it ends in .arpa (or .arpa.gz, .bz2, .xz, .zst), else ours (.ngk).",
+    help="File to write: ARPA for .arpa (or .arpa.gz, .bz2, .xz, .zst), else ours (.ngk).",
 )
 @click.option("-n", "--order", type=click.IntRange(1, MAX_ORDER), default=5, help="Longest n-gram.")
 @click.option("--smoothing", metavar="NAME", default="modified-kneser-ney", help="Method.")

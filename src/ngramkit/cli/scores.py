@@ -4,6 +4,7 @@ import dataclasses
 import json
 import math
 import sys
+from collections.abc import Iterable, Iterator
 
 import click
 
@@ -43,10 +44,17 @@ def score(
     scorer = Scorer(tables)
     factor = base_factor(base)
 
-    def output(block: Block) -> bytes:
+    def numbered(blocks: Iterable[Block]) -> Iterator[tuple[int, Block]]:
+        line = 1  # runs on from file to file, as the plain output's lines do
+        for block in blocks:
+            yield line, block
+            line += block.line_count
+
+    def output(task: tuple[int, Block]) -> bytes:
+        line, block = task
         scored = scorer.block(block, bos, eos)
         if tokens:
-            return token_table.token_rows(scored, block, tables.tokenizer, factor)
+            return token_table.token_rows(scored, line, tables.tokenizer, factor)
         totals = (scored.work.totals * factor).tolist()
         return b"%.6f\n" * len(totals) % tuple(totals)
 
@@ -55,7 +63,7 @@ def score(
     live = threads is None and sys.stdin.buffer in files and not sys.stdin.seekable()
     blocks = read_text(files, None if sys.stdout.isatty() else "scoring", wait=not live)
     header = token_table.HEADER if tokens else b""
-    for text in map_in_order(output, blocks, 1 if live else thread_count(threads)):
+    for text in map_in_order(output, numbered(blocks), 1 if live else thread_count(threads)):
         click.echo(header + text, nl=False)
         header = b""
     click.echo(header, nl=False)

@@ -10,7 +10,6 @@ from ngramkit.scoring import Scored, Workspace
 from ngramkit.system.arrays import U8
 from ngramkit.system.intrinsics import load8, store8
 from ngramkit.system.jit import helper, kernel
-from ngramkit.text.blocks import Block
 from ngramkit.text.markers import EOS, UNK
 from ngramkit.text.splitting import Spans, split
 from ngramkit.text.tokenizers import Tokenizer
@@ -28,12 +27,12 @@ _FORMULA = re.compile(rb"[=+@-](?<!\S.)(?![\d.,]+\s)(?=\S*[^\s=+@.,-])")
 _OPENS_WITH_QUOTE = re.compile(rb'"(?<!\S.)\S*')
 
 
-def token_rows(scored: Scored, block: Block, tokenizer: Tokenizer, factor: float) -> bytes:
+def token_rows(scored: Scored, first_line: int, tokenizer: Tokenizer, factor: float) -> bytes:
     """Return a scored block's rows, with scores multiplied by `factor`."""
     shown = _as_plain_text(scored.data, tokenizer)
-    spans = split(shown, tokenizer.lines, block.line_count)
+    spans = split(shown, tokenizer.lines, scored.sentences)
     out = np.empty(len(shown) + scored.size * _MOST_ROW_BYTES + MOST_FLOAT_BYTES, np.uint8)
-    size = _write_rows(shown, spans, scored.work, scored.sentences, block.first_line, factor, out)
+    size = _write_rows(shown, spans, scored.work, scored.sentences, first_line, factor, out)
     return out[:size].tobytes()
 
 

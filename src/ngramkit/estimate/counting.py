@@ -11,7 +11,7 @@ import numpy as np
 from ngramkit.system.arrays import U32, Unsigned
 from ngramkit.system.jit import kernel
 from ngramkit.system.threads import run_all, slices
-from ngramkit.tables.assembly import Shape, narrowed, shape_of
+from ngramkit.tables.assembly import Shape, keep_level, narrowed
 from ngramkit.tables.grouping import Bucket, Groups, bucket_by_first_word, refine
 from ngramkit.text.corpus import Corpus
 from ngramkit.text.markers import BOS, EOS
@@ -66,7 +66,8 @@ def _count_shard(bucket: Bucket, order: int) -> list[LevelCounts]:
             adjusted = narrowed(distinct)
         if depth == 0:
             raw[groups.words == BOS] = adjusted[groups.words == BOS] = 0
-        levels.append(LevelCounts(shape_of(groups), raw, adjusted))
+        shape, kept = keep_level(groups, [raw, adjusted])
+        levels.append(LevelCounts(shape, *kept))
     return levels
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from ngramkit.estimate.counting import Counts, LevelCounts
 from ngramkit.estimate.logarithms import take_logarithms
 from ngramkit.estimate.smoothing import Division, Smoothing
-from ngramkit.system.arrays import F32, F64, U32
+from ngramkit.system.arrays import F32, F64, U32, mapped_zeros
 from ngramkit.system.intrinsics import choose, prefetch
 from ngramkit.system.jit import kernel
 from ngramkit.system.threads import run_all
@@ -120,7 +120,7 @@ def _interpolate_level(trie: Trie, depth: int, suffixes_above: U32, threads: int
     """Finish one level. Return, per slot, the slot of its n-gram less the first word."""
     first_children = layout.column(trie, depth - 1, CHILD)
     slots = int(first_children[-1])
-    suffixes = np.empty(slots if depth + 1 < len(trie.levels) else 0, np.uint32)
+    suffixes = mapped_zeros(slots if depth + 1 < len(trie.levels) else 0, np.uint32)
     cuts = {bisect_left(first_children, slot) for slot in range(0, slots, _TASK_SLOTS)}
 
     def interpolate(contexts: tuple[int, int]) -> None:

@@ -9,6 +9,7 @@ from ngramkit.formats.decimals import MOST_FLOAT_BYTES, shortest_digits, write_f
 from ngramkit.system.arrays import F32, F64, I64, U8, U32
 from ngramkit.system.intrinsics import choose, load8, prefetch, store8
 from ngramkit.system.jit import helper, kernel
+from ngramkit.system.outputs import release_written
 from ngramkit.system.progress import progress
 from ngramkit.system.threads import map_in_order, slices
 from ngramkit.tables.listing import Listing, list_ngrams
@@ -19,6 +20,7 @@ from ngramkit.text.word_table import TEXT_PADDING, WordTable
 
 _LOG_ZERO = np.float32(-99)
 _TASK_WORDS = 1 << 16
+_TASKS_PER_RELEASE = 32
 _AHEAD = 48
 _TAB, _NEWLINE, _SPACE = b"\t\n "
 
@@ -38,9 +40,11 @@ def write_arpa(tables: Tables, file: BinaryIO, threads: int) -> None:
         for depth, slots in enumerate(tables.trie.levels[:, 1].tolist()):
             file.write(f"\n\\{depth + 1}-grams:\n".encode())
             tasks = ((depth, part) for part in slices(slots, _TASK_WORDS // (depth + 1)))
-            for text, count in map_in_order(lines, tasks, threads):
+            for done, (text, count) in enumerate(map_in_order(lines, tasks, threads), 1):
                 file.write(text.data)
                 advance(count)
+                if done % _TASKS_PER_RELEASE == 0:
+                    release_written(file)
     file.write(b"\n\\end\\\n")
 
 

@@ -14,7 +14,7 @@ from zlib_ng.zlib_ng import crc32
 from ngramkit.errors import ModelFileError
 from ngramkit.limits import MAX_ORDER, MAX_SLOTS_PER_ORDER, MAX_WORDS
 from ngramkit.signatures import NATIVE_MAGIC as MAGIC
-from ngramkit.system.arrays import U8, frozen
+from ngramkit.system.arrays import U8, frozen, prefer_huge_pages
 from ngramkit.system.inputs import Input
 from ngramkit.system.progress import progress
 from ngramkit.system.threads import slices
@@ -72,7 +72,7 @@ def read(source: Input, verify: bool, path: Path | None = None) -> Tables:
     Every array's size is checked here. What the arrays hold is left to the checksum, and to the
     kernels, which keep each index that they read within those sizes.
     """
-    mapped = path is not None and source.is_plain_file
+    mapped = path is not None and source.size is not None
     data = _map(source) if mapped else _read_all(source)
     try:
         header, body, checksum = _split(data)
@@ -102,8 +102,7 @@ def _in_pieces(data: U8) -> Iterator[U8]:
 
 def _map(source: Input) -> U8:
     memory = mmap.mmap(source.raw.fileno(), 0, access=mmap.ACCESS_READ)
-    with contextlib.suppress(AttributeError, OSError):  # lookups miss the TLB far less, on Linux
-        memory.madvise(mmap.MADV_HUGEPAGE)
+    prefer_huge_pages(memory)
     return np.frombuffer(memory, np.uint8)
 
 
@@ -161,6 +160,7 @@ def _is_sound(header: dict[str, Any]) -> bool:
             return (
                 len(ngrams) == len(slots) <= MAX_ORDER
                 and all(type(n) is int and 0 <= n <= MAX_SLOTS_PER_ORDER for n in ngrams + slots)
+                and all(count <= room for count, room in zip(ngrams, slots, strict=True))
                 and len(RESERVED_WORDS) <= words <= MAX_WORDS
                 and 0 < word_buckets <= MAX_WORDS
                 and word_bytes >= TEXT_PADDING

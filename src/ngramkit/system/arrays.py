@@ -1,9 +1,13 @@
 """Names for the array types that kernels pass around."""
 
+import contextlib
+import mmap
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 U8 = NDArray[np.uint8]
 U32 = NDArray[np.uint32]
@@ -13,16 +17,35 @@ F32 = NDArray[np.float32]
 F64 = NDArray[np.float64]
 Unsigned = NDArray[np.unsignedinteger[Any]]
 
-CACHE_LINE_BYTES = 64
-
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
-def aligned_zeros(count: int, dtype: type[np.generic]) -> NDArray[Any]:
-    """Return zeros that start on a cache line, as the arrays in a mapped model do."""
-    size = count * np.dtype(dtype).itemsize
-    memory = np.zeros(size + CACHE_LINE_BYTES, np.uint8)
-    return memory[-memory.ctypes.data % CACHE_LINE_BYTES :][:size].view(dtype)
+def prefer_huge_pages(memory: mmap.mmap) -> None:
+    """Random reads then miss the TLB far less. Only Linux has this."""
+    with contextlib.suppress(AttributeError, OSError):
+        memory.madvise(mmap.MADV_HUGEPAGE)
+
+
+def mapped_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
+    """Return zeros in a memory map of their own.
+
+    They start on a cache line, as a mapped model's arrays do, and their memory goes back to the
+    system when they are dropped. The heap would keep hundreds of megabytes after training.
+    """
+    memory = mmap.mmap(-1, count * np.dtype(dtype).itemsize or 1, access=mmap.ACCESS_COPY)
+    prefer_huge_pages(memory)
+    return np.frombuffer(memory, dtype, count)
+
+
+def detached(arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Return copies that share one block of `mapped_zeros`."""
+    starts = list(accumulate((array.nbytes + -array.nbytes % 8 for array in arrays), initial=0))
+    memory = mapped_zeros(starts[-1], np.uint8)
+    copies = []
+    for array, start in zip(arrays, starts, strict=False):
+        copies.append(memory[start : start + array.nbytes].view(array.dtype))
+        copies[-1][:] = array
+    return copies
 
 
 def frozen(array: _Array) -> _Array:

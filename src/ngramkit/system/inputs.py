@@ -14,6 +14,18 @@ from ngramkit.errors import MissingFileError, NgramkitError, quoted
 PathLike = str | os.PathLike[str]
 
 
+class _Nameless:
+    """Hides a file's name from xopen, so that the content alone picks the decompressor."""
+
+    name = None
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(self._file, attribute)
+
+
 class Input:
     """A stream of decompressed bytes, with the name to call it by in messages."""
 
@@ -21,33 +33,29 @@ class Input:
         self.raw = raw
         self.name = name
         self.error = error
-        self._stream: Any = xopen(raw, "rb", threads=0)
+        self._stream: Any = xopen(cast(BinaryIO, _Nameless(raw)), "rb", threads=0)
+        self._is_plain = isinstance(self._stream, _Nameless)
         self._unread = b""
-        self._stored_size = _regular_file_size(raw)
-
-    @property
-    def is_plain_file(self) -> bool:
-        """Whether the bytes lie on disk as they are read, so that they can be mapped."""
-        return self._stream is self.raw and self._stored_size is not None
-
-    @property
-    def size(self) -> int | None:
-        """The number of bytes to come, where that is known."""
-        return self._stored_size if self.is_plain_file else None
+        self._ended = False
+        # Known only if the bytes lie on disk as they are read, so that they could be mapped.
+        self.size = _regular_file_size(raw) if self._is_plain else None
 
     def read(self, size: int, *, wait: bool = True) -> bytes:
         """Return up to `size` bytes. Unless told to `wait`, a pipe gives what it has so far."""
-        if self._unread:
+        if self._unread or self._ended:
             data, self._unread = self._unread, b""
             return data
-        at_once = not wait and self._stream is self.raw
+        # A keyboard signals its end only once, which a read that waits for more would swallow.
+        at_once = self._is_plain and (not wait or self.raw.isatty())
         try:
-            return cast(bytes, (self._stream.read1 if at_once else self._stream.read)(size))
+            data = (self._stream.read1 if at_once else self._stream.read)(size)
         except MemoryError:
             raise
         except Exception as cause:  # each decompressor has exceptions of its own
             message = f"{self.name} cannot be read: it is damaged or cut short ({cause})."
             raise self.error(message) from cause
+        self._ended = not data
+        return data
 
     def peek(self, size: int, *, wait: bool = True) -> bytes:
         """Return the first bytes, and leave them to be read."""
@@ -59,8 +67,7 @@ class Input:
 def open_input(path: PathLike, error: type[NgramkitError]) -> Iterator[Input]:
     """Open a file. Faults in its content are raised as `error`."""
     require_file(path, error)
-    # Opened through its descriptor, the file has no name, so its content picks the decompressor.
-    with open(path, "rb") as named, open(named.fileno(), "rb", closefd=False) as raw:
+    with open(path, "rb") as raw:
         yield Input(raw, quoted(path), error)
 
 

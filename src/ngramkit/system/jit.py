@@ -50,15 +50,6 @@ def helper(function: _Function) -> _Function:
     return cast(_Function, numba.njit(**options)(function))
 
 
-def specialised(compiled: _Function, *example: object) -> _Function:
-    """Return a kernel's entry point for arguments typed like `example`.
-
-    It skips Numba's dispatch, which costs more than scoring a sentence does, and with it all
-    checks: the caller must pass exactly these types.
-    """
-    return cast(_Function, cast(Any, compiled).compile(tuple(map(numba.typeof, example))))
-
-
 def _cached(function: _Function, *, nogil: bool) -> _Function:
     dispatcher: Any = numba.njit(nogil=nogil, **_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile on every run

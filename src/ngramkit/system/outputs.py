@@ -66,6 +66,16 @@ def compressed(file: BinaryIO, compression: str | None) -> AbstractContextManage
     return xopen(file, "wb", threads=0, format=compression)
 
 
+def release_written(file: BinaryIO) -> None:
+    """Start what was written on its way to disk, and drop from memory what has arrived.
+
+    Gigabytes that nobody reads soon would otherwise push all else out of the page cache, and
+    leave the final sync a long wait that Ctrl-C cannot end. It is only advice, where that exists.
+    """
+    with contextlib.suppress(AttributeError, OSError):
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def _is_stream(path: Path) -> bool:
     """Whether this is a pipe or a device, which must be written to and not replaced."""
     return path.exists() and not path.is_file()

@@ -11,7 +11,7 @@ import numpy as np
 
 from ngramkit.errors import ModelFileError
 from ngramkit.limits import MAX_SLOTS_PER_ORDER
-from ngramkit.system.arrays import F32, U32, Unsigned, aligned_zeros
+from ngramkit.system.arrays import F32, U32, Unsigned, detached, mapped_zeros
 from ngramkit.system.intrinsics import choose
 from ngramkit.system.jit import helper, kernel
 from ngramkit.system.threads import run_all
@@ -40,8 +40,10 @@ def narrowed(counts: U32) -> Unsigned:
     return counts.astype(np.min_scalar_type(counts.max(initial=0)))
 
 
-def shape_of(groups: Groups) -> Shape:
-    return Shape(narrowed(groups.list_sizes), groups.words.copy(), _slots(groups.list_sizes))
+def keep_level(groups: Groups, columns: Sequence[Any]) -> tuple[Shape, list[Any]]:
+    """Return what to keep of a level until it is assembled: its shape, and copies of `columns`."""
+    list_sizes, words, *copies = detached([narrowed(groups.list_sizes), groups.words, *columns])
+    return Shape(list_sizes, words, _slots(groups.list_sizes)), copies
 
 
 def parents_of(list_sizes: U32) -> U32:
@@ -73,7 +75,7 @@ def assemble(
         )
     first_slots = np.cumsum(slots, axis=0) - slots
     levels, cell_count = layout.plan_levels(totals)
-    trie = layout.trie_over(aligned_zeros(cell_count, np.uint32), levels)
+    trie = layout.trie_over(mapped_zeros(cell_count, np.uint32), levels)
 
     def place_shard(index: int) -> None:
         shard = shards[index]

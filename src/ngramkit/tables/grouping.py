@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramkit.system.arrays import I64, U32
+from ngramkit.system.arrays import I64, U32, mapped_zeros
 from ngramkit.system.intrinsics import prefetch
 from ngramkit.system.jit import kernel
 from ngramkit.system.threads import run_all, slices
@@ -60,7 +60,7 @@ def bucket_by_first_word(
     sizes = tallies.sum(axis=0).astype(np.uint32)
     starts = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
     cursors = np.cumsum(tallies, axis=0) - tallies + starts[:-1]
-    positions = np.empty(starts[-1], np.uint32 if len(ids) < 2**32 else np.int64)
+    positions = mapped_zeros(starts[-1], np.uint32 if len(ids) < 2**32 else np.int64)
 
     def scatter(part: int) -> None:
         _scatter(ids, *bounds[part], cursors[part], positions)

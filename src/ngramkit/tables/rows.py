@@ -14,7 +14,7 @@ from ngramkit.system.arrays import F32, U32
 from ngramkit.system.intrinsics import choose, prefetch
 from ngramkit.system.jit import kernel
 from ngramkit.system.threads import run_all
-from ngramkit.tables.assembly import Numbers, Shape, shape_of
+from ngramkit.tables.assembly import Numbers, Shape, keep_level
 from ngramkit.tables.grouping import Bucket, Groups, bucket_by_first_word, refine
 from ngramkit.text.markers import NO_WORD
 
@@ -43,8 +43,9 @@ def sort_rows(
             )
             if duplicate >= 0:
                 raise DuplicateRowError(duplicate)
-            shapes.append(shape_of(groups))
-            numbers.append(found)
+            shape, kept = keep_level(groups, found)
+            shapes.append(shape)
+            numbers.append(Numbers(*kept))
         return shapes, numbers
 
     buckets = bucket_by_first_word(rows, sections, word_count, threads)

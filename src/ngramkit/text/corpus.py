@@ -7,7 +7,7 @@ import numpy as np
 
 from ngramkit.errors import TextError
 from ngramkit.limits import MAX_TRAINING_TOKENS
-from ngramkit.system.arrays import U32
+from ngramkit.system.arrays import U32, detached, mapped_zeros
 from ngramkit.system.jit import kernel
 from ngramkit.system.threads import map_in_order, run_all
 from ngramkit.text.blocks import Block
@@ -60,7 +60,7 @@ def read_corpus(text: Text, tokenizer: Tokenizer, threads: int) -> Corpus:
     vocabulary, final_ids = collectors[first].finish()
     renumbering = {first: final_ids} | {thread: final_ids[merged[thread]] for thread in others}
 
-    ids = np.empty(starts[-1] + 1, np.uint32)
+    ids = mapped_zeros(starts[-1] + 1, np.uint32)
     ids[0], ids[-1] = EOS, BOS
 
     def renumber(index: int) -> None:
@@ -82,7 +82,7 @@ def _number_block(block: Block, tokenizer: Tokenizer, collector: WordCollector) 
             f"{block.place(stray_line)} has <s> or </s> inside it. They may only stand around a "
             "sentence: put each sentence on a line of its own, or remove them."
         )
-    return framed.ids[: framed.starts[sentences]], sentences
+    return detached([framed.ids[: framed.starts[sentences]]])[0], sentences
 
 
 @kernel

@@ -44,11 +44,6 @@ def split(data: bytes, rule: SplitRule, line_count: int) -> Spans:
     return Spans(spans.starts[:words], spans.ends[:words], spans.line_ends[:line_count])
 
 
-def words_at(data: bytes, starts: U32, ends: U32) -> list[str]:
-    places = zip(starts.tolist(), ends.tolist(), strict=True)
-    return [data[start:end].decode() for start, end in places]
-
-
 @kernel
 def find_spans(data: bytes, rule: SplitRule, spans: Spans) -> int:
     """Fill `spans` and return the number of words. The last word must have a separator after it."""

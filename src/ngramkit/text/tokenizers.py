@@ -11,7 +11,7 @@ import numpy as np
 from ngramkit.errors import TextError
 from ngramkit.text.blocks import TOKEN_END, TOKEN_LINE_END, Block
 from ngramkit.text.sources import Sentence, sentence_block
-from ngramkit.text.splitting import SplitRule, split, split_rule, words_at
+from ngramkit.text.splitting import SplitRule, split_rule
 
 _WIDE_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
 _PRESPLIT = split_rule(TOKEN_END + TOKEN_LINE_END, TOKEN_LINE_END)
@@ -24,6 +24,7 @@ class Tokenizer:
         self.normalises = normalises  # to NFC, with Unicode's other spaces made plain ones
         self.lines = split_rule(separators, "\n")
         self.one_line = split_rule(separators, None)
+        self._word = re.compile(f"[^{separators}]+")
 
     def word(self, word: str) -> str:
         """Return a token that the caller has split, as the vocabulary would spell it."""
@@ -53,10 +54,10 @@ class Tokenizer:
 
     def split(self, sentence: Sentence) -> list[str]:
         """Return a sentence's words."""
-        block = sentence_block([sentence])
-        data, rule = self.prepare(block)
-        spans = split(data, rule, 1)
-        return words_at(data, spans.starts, spans.ends)
+        if isinstance(sentence, str):
+            return self._word.findall(sentence if sentence.isascii() else self.line(sentence))
+        sentence_block([sentence])  # refuses what is not a sequence of tokens
+        return list(map(self.word, sentence))
 
     def _rewrite(self, text: str, block: Block) -> str:
         return self.word(text) if block.presplit else self.line(text)

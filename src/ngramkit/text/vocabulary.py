@@ -1,18 +1,30 @@
 """A model's words, and collecting them from text."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
-from typing import overload
+from typing import Any, overload
 
 import numpy as np
 
 from ngramkit.errors import TextError
 from ngramkit.limits import MAX_VOCABULARY_BYTES, MAX_WORDS
-from ngramkit.system.arrays import I64, U32, aligned_zeros, frozen
+from ngramkit.system.arrays import I64, U32, frozen, mapped_zeros
+from ngramkit.system.binding import bound
+from ngramkit.system.jit import brief_kernel
+from ngramkit.system.threads import slices
 from ngramkit.text.blocks import PADDING
-from ngramkit.text.markers import NO_WORD, RESERVED_WORDS
-from ngramkit.text.word_table import BUCKET_CELLS, TEXT_PADDING, WordTable, add_words, find_words
+from ngramkit.text.markers import RESERVED_WORDS
+from ngramkit.text.word_table import (
+    BUCKET_CELLS,
+    TEXT_PADDING,
+    WordTable,
+    add_words,
+    find_word,
+    find_words,
+)
 
+_MERGE_WORDS = 1 << 16  # room is made as if all were new, so not too many at once
 _WORDS_PER_BUCKET = 2  # half full
 
 
@@ -46,7 +58,7 @@ class Vocabulary(Sequence[str]):
             yield text[start:end].decode(errors="replace")
 
     def __contains__(self, word: object) -> bool:
-        return isinstance(word, str) and self._id(word) != NO_WORD
+        return isinstance(word, str) and self._id(word) >= 0
 
     def __repr__(self) -> str:
         return f"<Vocabulary of {len(self):,} words>"
@@ -65,8 +77,19 @@ class Vocabulary(Sequence[str]):
 
     def _id(self, word: str) -> int:
         data = word.encode(errors="surrogatepass")
-        span = np.array([0, len(data)], np.uint32)
-        return int(self.find(data + PADDING, span[:1], span[1:], NO_WORD)[0])
+        return int(self._find_one(data + PADDING, len(data)))
+
+    @cached_property
+    def _find_one(self) -> Any:
+        return bound(_find_one, self.table, b"", 0)
+
+    def __reduce__(self) -> tuple[type["Vocabulary"], tuple[WordTable]]:
+        return Vocabulary, (self.table,)
+
+
+@brief_kernel
+def _find_one(table: Any, data: bytes, length: int) -> int:
+    return find_word(table[0], data, length)
 
 
 class WordCollector:
@@ -90,7 +113,9 @@ class WordCollector:
 
     def merge(self, other: "WordCollector") -> U32:
         """Take in another collector's words. Return what each of its numbers is here."""
-        return self.add(*other._words())
+        data, starts, ends = other._words()
+        parts = slices(len(starts), _MERGE_WORDS)
+        return np.concatenate([self.add(data, starts[part], ends[part]) for part in parts])
 
     def finish(self) -> tuple[Vocabulary, U32]:
         """Return the vocabulary, and the id in it of each number that was handed out."""
@@ -104,13 +129,13 @@ class WordCollector:
 
     def _allocate(self, words: int, text_bytes: int) -> None:
         self._size = 0
-        self._hashes = np.empty(words, np.uint64)
+        self._hashes = mapped_zeros(words, np.uint64)
         self._table = WordTable(
-            aligned_zeros(
+            mapped_zeros(
                 BUCKET_CELLS * (min(words, MAX_WORDS) // _WORDS_PER_BUCKET + 1), np.uint64
             ),
-            np.zeros(text_bytes + TEXT_PADDING, np.uint8),
-            np.zeros(words + 1, np.int64),
+            mapped_zeros(text_bytes + TEXT_PADDING, np.uint8),
+            mapped_zeros(words + 1, np.int64),
         )
 
     def _insert(self, data: bytes, starts: U32, ends: U32) -> U32:

@@ -101,10 +101,10 @@ def _probe(table: WordTable, bucket: Any, data: Any, start: int, length: int) ->
     heads = lanes_equal(table.slots, at, _key(data, start, length)[0]) & np.uint64(0b0101_0101)
     at += np.uint64(trailing_zeros(heads) & 7)  # the slots before that one cannot hold the word
     for _ in range(len(table.slots)):  # a damaged table may have no empty slot
-        if _holds(table, at, data, start, length):
-            return int(np.int64(table.slots[at + np.uint64(1)] >> _HALF)), at
         if table.slots[at + np.uint64(1)] == 0:
             break
+        if _holds(table, at, data, start, length):
+            return int(np.int64(table.slots[at + np.uint64(1)] >> _HALF)), at
         at += np.uint64(2)
         if at == np.uint64(len(table.slots)):
             at = np.uint64(0)

@@ -1,0 +1,87 @@
+"""The slow, readable twin: the textbook's formulas over dictionaries. It shares no code."""
+
+import math
+from collections import Counter, defaultdict
+
+
+def raw_counts(sentences, order):
+    counts = Counter()
+    for words in sentences:
+        tokens = ("<s>", *words, "</s>")
+        for start in range(len(tokens)):
+            for end in range(start + 1, min(start + order, len(tokens)) + 1):
+                counts[tokens[start:end]] += 1
+    del counts[("<s>",)]
+    return counts
+
+
+def adjusted_counts(counts, order):
+    words_before = Counter(ngram[1:] for ngram in counts)
+    return {
+        ngram: count if len(ngram) == order or ngram[0] == "<s>" else words_before[ngram]
+        for ngram, count in counts.items()
+    }
+
+
+def discounts(counts):
+    t = Counter(counts)
+    if t[1] and t[2] and t[3]:
+        y = t[1] / (t[1] + 2 * t[2])
+        found = [k - (k + 1) * y * t[k + 1] / t[k] for k in (1, 2, 3)]
+        if all(1e-12 < d <= k for k, d in enumerate(found, 1)):
+            return found
+    return [0.5, 1.0, 1.5]
+
+
+class KneserNey:
+    """Interpolated modified Kneser-Ney."""
+
+    def __init__(self, lines, order):
+        self.order = order
+        self.counts = raw_counts([line.split() for line in lines if line.split()], order)
+        self.words = {ngram[0] for ngram in self.counts if len(ngram) == 1} | {"<unk>"}
+        adjusted = adjusted_counts(self.counts, order)
+        self.discounts = [
+            discounts(count for ngram, count in adjusted.items() if len(ngram) == n)
+            for n in range(1, order + 1)
+        ]
+        self.after = defaultdict(dict)
+        for ngram, count in adjusted.items():
+            self.after[ngram[:-1]][ngram[-1]] = count
+
+    def prob(self, word, context):
+        lower = self.prob(word, context[1:]) if context else 1 / len(self.words)
+        seen = self.after.get(context)
+        if not seen:
+            return lower
+        discount = {w: self.discounts[len(context)][min(a, 3) - 1] for w, a in seen.items()}
+        kept = seen.get(word, 0) - discount.get(word, 0)
+        return (kept + sum(discount.values()) * lower) / sum(seen.values())
+
+    def token_scores(self, line, bos=True, eos=True):
+        """Return (log10 probability, matched length) for each token."""
+        words = [word if word in self.words else "<unk>" for word in line.split()]
+        tokens = ("<s>",) * bos + tuple(words) + ("</s>",) * eos
+        scores = []
+        for at in range(bos, len(tokens)):
+            ngram = tokens[max(at + 1 - self.order, 0) : at + 1]
+            stored = [n for n in range(2, len(ngram) + 1) if ngram[-n:] in self.counts]
+            scores.append((math.log10(self.prob(ngram[-1], ngram[:-1])), max(stored, default=1)))
+        return scores
+
+
+class BackOff:
+    """The back-off definition, over {n-gram: (log10 probability, log10 back-off)}."""
+
+    def __init__(self, entries):
+        self.entries = entries
+
+    def log_prob(self, ngram):
+        if ngram in self.entries:
+            return self.entries[ngram][0]
+        return self.entries.get(ngram[:-1], (0, 0))[1] + self.log_prob(ngram[1:])
+
+    def score(self, line, order):
+        tokens = ("<s>", *line.split(), "</s>")
+        ngrams = (tokens[max(end - order, 0) : end] for end in range(2, len(tokens) + 1))
+        return sum(map(self.log_prob, ngrams))

@@ -1,0 +1,49 @@
+"""Against KenLM and published figures. Each test skips when what it needs is not installed."""
+
+import pytest
+from corpora import THREE_LINES
+
+import ngramkit
+
+
+@pytest.fixture(scope="module")
+def kenlm():
+    return pytest.importorskip("kenlm")
+
+
+def assert_same_scores(ours, theirs, lines):
+    for line in lines:
+        log_probs, lengths, oovs = zip(*theirs.full_scores(line), strict=True)
+        scores = ours.token_scores(line)
+        assert [score.log_prob for score in scores] == pytest.approx(log_probs, abs=2e-5)
+        assert tuple(score.ngram_length for score in scores) == lengths
+        assert tuple(score.oov for score in scores) == oovs
+
+
+@pytest.mark.parametrize("order", [2, 3, 6])
+@pytest.mark.parametrize("name", ["model.arpa", "model.arpa.gz"])
+def test_kenlm_reads_our_arpa_and_gives_our_scores(kenlm, order, name, lines, held_out, tmp_path):
+    for text in (lines, THREE_LINES):
+        model = ngramkit.train(text, order)
+        model.save(tmp_path / name)
+        assert_same_scores(model, kenlm.Model(str(tmp_path / name)), text + held_out)
+
+
+def test_penn_treebank():
+    penn = pytest.importorskip("treebank").penn
+    model = ngramkit.train(penn["train"].splitlines(), order=5)
+    assert model.info()["ngrams"][1:] == [264_990, 586_558, 717_733, 737_952]
+    result = model.evaluate(penn["test"].splitlines())
+    assert (round(result.perplexity, 2), result.tokens) == (141.19, 82_430)
+
+
+def test_wikitext_2_has_the_perplexity_that_lmplz_gives(outside_data):
+    model = ngramkit.train(outside_data / "wikitext-2/train.txt", order=5)
+    result = model.evaluate(outside_data / "wikitext-2/test.txt")
+    assert result.perplexity == pytest.approx(224.812, abs=0.01)
+
+
+def test_opengrm_model_has_its_published_perplexity(outside_data):
+    model = ngramkit.load(outside_data / "arpa/opengrm/earnest.arpa")
+    result = model.evaluate(outside_data / "arpa/opengrm/earnest.txt")
+    assert result.perplexity == pytest.approx(2.3054, abs=1e-4)
