@@ -9,7 +9,7 @@ import numpy as np
 
 from ngramkit.system.arrays import F64, U32
 from ngramkit.system.binding import bound
-from ngramkit.system.jit import brief_kernel, kernel
+from ngramkit.system.jit import brief_kernel, kernel, signed
 from ngramkit.tables.layout import Trie
 from ngramkit.tables.lookup import WINDOW, Scores, Walks, score_ids
 from ngramkit.tables.tables import Tables
@@ -141,7 +141,7 @@ def _score_lines(
     """Fill `work` and return the number of sentences."""
     spans, framed = work.spans, work.framed
     count = find_spans(data, rule, spans)
-    find_words(table, data, spans.starts[:count], spans.ends[:count], np.int64(UNK), work.words)
+    find_words(table, data, spans.starts[:count], spans.ends[:count], signed(UNK), work.words)
     sentences, _ = frame_lines(
         work.words, spans.line_ends[:line_count], bos, eos, skip_blank, framed
     )
@@ -157,5 +157,5 @@ def _score_lines(
 @brief_kernel
 def _score_line(fixed: Any, data: bytes, bos: bool, eos: bool) -> float:
     table, trie, rule, work = fixed[0]
-    _score_lines(table, trie, work, data, rule, np.int64(1), bos, eos, np.bool_(False))
+    _score_lines(table, trie, work, data, rule, signed(1), bos, eos, bool(0))
     return float(work.totals[0])

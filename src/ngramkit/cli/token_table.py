@@ -9,7 +9,7 @@ from ngramkit.results import BITS_PER_LOG10
 from ngramkit.scoring import Scored, Workspace
 from ngramkit.system.arrays import U8
 from ngramkit.system.intrinsics import load8, store8
-from ngramkit.system.jit import helper, kernel
+from ngramkit.system.jit import helper, kernel, signed, unsigned
 from ngramkit.text.markers import EOS, UNK
 from ngramkit.text.splitting import Spans, split
 from ngramkit.text.tokenizers import Tokenizer
@@ -19,8 +19,8 @@ HEADER = b"line\ttoken\tlog_prob\tngram_length\toov\tsurprisal\n"
 _DECIMALS = 6
 _MOST_ROW_BYTES = 80  # besides the token
 _TAB, _NEWLINE, _MINUS = b"\t\n-"
-_END_MARKER = np.uint64(int.from_bytes(b"</s>", "little"))
-_INF = np.uint64(int.from_bytes(b"inf", "little"))
+_END_MARKER = unsigned(int.from_bytes(b"</s>", "little"))
+_INF = unsigned(int.from_bytes(b"inf", "little"))
 
 _C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")
 _FORMULA = re.compile(rb"[=+@-](?<!\S.)(?![\d.,]+\s)(?=\S*[^\s=+@.,-])")
@@ -75,17 +75,17 @@ def _write_rows(
     out: U8,
 ) -> int:
     framed, scores = work.framed, work.scores
-    tab = np.int64(_TAB)
+    tab = signed(_TAB)
     at = 0
     for sentence in range(sentences):
-        word = np.int64(framed.first_words[sentence])
+        word = signed(framed.first_words[sentence])
         for index in range(framed.starts[sentence] + 1, framed.starts[sentence + 1]):
             at = _write_byte(out, write_whole(out, at, first_line + sentence), tab)
             if framed.ids[index] == EOS:
                 store8(out, at, _END_MARKER)
                 at += 4
             else:
-                start = np.int64(spans.starts[word])
+                start = signed(spans.starts[word])
                 size = spans.ends[word] - start
                 for done in range(0, size, 8):
                     store8(out, at + done, load8(data, start + done))
@@ -94,9 +94,9 @@ def _write_rows(
             log_prob = scores.log_probs[index]
             at = _write_score(out, _write_byte(out, at, tab), log_prob * factor)
             at = _write_byte(out, at, tab)
-            at = write_whole(out, at, np.int64(scores.lengths[index]))
+            at = write_whole(out, at, signed(scores.lengths[index]))
             at = _write_byte(out, at, tab)
-            at = write_whole(out, at, np.int64(framed.ids[index] == UNK))
+            at = write_whole(out, at, signed(framed.ids[index] == UNK))
             at = _write_score(out, _write_byte(out, at, tab), -log_prob * BITS_PER_LOG10)
-            at = _write_byte(out, at, np.int64(_NEWLINE))
+            at = _write_byte(out, at, signed(_NEWLINE))
     return at

@@ -18,7 +18,7 @@ from ngramkit.estimate.logarithms import take_logarithms
 from ngramkit.estimate.smoothing import Division, Smoothing
 from ngramkit.system.arrays import F32, F64, U32, mapped_zeros
 from ngramkit.system.intrinsics import choose, prefetch
-from ngramkit.system.jit import kernel
+from ngramkit.system.jit import kernel, signed, unsigned
 from ngramkit.system.threads import run_all
 from ngramkit.tables import layout
 from ngramkit.tables.assembly import Numbers, Shape, assemble, parents_of
@@ -87,7 +87,8 @@ def _unigram_probs(counts: Counts, smoothing: Smoothing) -> F32:
 def _normalised(division: Division, level: LevelCounts, contexts: U32) -> tuple[F32, F32]:
     shares = np.empty(len(contexts), np.float32)
     leftovers = np.empty(len(level.shape.list_sizes), np.float32)
-    _normalise(division, contexts, *np.zeros((2, len(leftovers))), shares, leftovers)
+    totals, passed = np.zeros((2, len(leftovers)))
+    _normalise(division, contexts, totals, passed, shares, leftovers)
     return shares, leftovers
 
 
@@ -126,15 +127,10 @@ def _interpolate_level(trie: Trie, depth: int, suffixes_above: U32, threads: int
     def interpolate(contexts: tuple[int, int]) -> None:
         first, end = contexts
         parents = parents_of(np.diff(first_children[first : end + 1]))
-        lists = np.empty((2, end - first), np.uint32)
-        task = _Task(
-            first,
-            int(first_children[first]),
-            suffixes_above[first:end],
-            parents,
-            *lists,
-            np.empty(3 * _RING, np.uint32),
-        )
+        firsts, ends = np.empty((2, end - first), np.uint32)
+        searches = np.empty(3 * _RING, np.uint32)
+        first_slot = int(first_children[first])
+        task = _Task(first, first_slot, suffixes_above[first:end], parents, firsts, ends, searches)
         _interpolate(trie, depth, task, suffixes)
 
     tasks = list(pairwise(sorted({*cuts, len(first_children) - 1})))
@@ -147,10 +143,10 @@ def _interpolate(trie: Trie, depth: int, task: _Task, suffixes: U32) -> None:
     level, above = level_at(trie, depth), level_at(trie, depth - 1)
     two_above = level_at(trie, max(depth - 2, 0))
     for context in range(len(task.suffixes)):
-        ahead = np.int64(task.suffixes[np.uint64(min(context + _AHEAD, len(task.suffixes) - 1))])
+        ahead = signed(task.suffixes[unsigned(min(context + _AHEAD, len(task.suffixes) - 1))])
         prefetch(trie.cells, cell(two_above, ahead, CHILD))
         prefetch(trie.cells, cell(two_above, ahead + 1, CHILD))
-        suffix = np.int64(task.suffixes[context])
+        suffix = signed(task.suffixes[context])
         task.firsts[context], task.ends[context] = child_range(trie, two_above, suffix, above)
 
     for ahead in range(len(task.parents) + _AHEAD):
@@ -159,13 +155,13 @@ def _interpolate(trie: Trie, depth: int, task: _Task, suffixes: U32) -> None:
             context = task.parents[ahead]
             first, end = word, word + 1
             if depth > 1:
-                first, end = np.int64(task.firsts[context]), np.int64(task.ends[context])
+                first, end = signed(task.firsts[context]), signed(task.ends[context])
             keep_search(task.searches, ahead % _RING, begin_search(trie, above, first, end, word))
         if ahead < _AHEAD:
             continue
         index = ahead - _AHEAD
         slot = task.first_slot + index
-        context = task.parents[np.uint64(index)]
+        context = task.parents[unsigned(index)]
         search = kept_search(task.searches, index % _RING)
         suffix = finish_search(trie, above, search, word_at(trie, level, slot))[0]
         lower = np.float64(trie.values[cell(above, suffix, PROB)])
@@ -174,4 +170,4 @@ def _interpolate(trie: Trie, depth: int, task: _Task, suffixes: U32) -> None:
         prob = np.float32(share + leftover * lower)
         trie.values[cell(level, slot, PROB)] = choose(share == share, prob, share)  # gaps stay NaN
         if level.width == WIDE:
-            suffixes[np.uint64(slot)] = suffix
+            suffixes[unsigned(slot)] = suffix

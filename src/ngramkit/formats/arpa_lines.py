@@ -7,7 +7,7 @@ import numpy as np
 from ngramkit.errors import ModelFileError, TextError, quoted
 from ngramkit.formats.decimals import parse_float
 from ngramkit.system.arrays import F32, U32
-from ngramkit.system.jit import kernel
+from ngramkit.system.jit import kernel, signed, unsigned
 from ngramkit.tables.rows import ROW_EXTRA_CELLS
 from ngramkit.text.blocks import Block
 from ngramkit.text.markers import NO_WORD
@@ -72,26 +72,26 @@ def _parse(data: bytes, spans: Spans, order: int, entries: Entries) -> tuple[int
     """Return the number of good entries, and the fault that stopped the work, or 0."""
     count = first = 0
     for line in range(len(spans.line_ends)):
-        end = np.int64(spans.line_ends[line])
+        end = signed(spans.line_ends[line])
         if first == end:
             continue
         entries.lines[count] = line
         if not order + 1 <= end - first <= order + 2:
             return count, _BAD_FIELDS
-        prob = parse_float(data, np.int64(spans.starts[first]), np.int64(spans.ends[first]))
+        prob = parse_float(data, signed(spans.starts[first]), signed(spans.ends[first]))
         if not prob <= 0:
             return count, _POSITIVE_PROB if prob > 0 else _BAD_PROB
         backoff = 0.0
         if end - first == order + 2:
             last = end - 1
-            backoff = parse_float(data, np.int64(spans.starts[last]), np.int64(spans.ends[last]))
+            backoff = parse_float(data, signed(spans.starts[last]), signed(spans.ends[last]))
             if not np.float32(backoff) < np.inf:
                 return count, _BAD_BACKOFF
         entries.probs[count] = prob
         entries.backoffs[count] = backoff
         word = 0
         while word < order:
-            target, source = np.uint64(count * order + word), np.uint64(first + 1 + word)
+            target, source = unsigned(count * order + word), unsigned(first + 1 + word)
             entries.word_starts[target] = spans.starts[source]
             entries.word_ends[target] = spans.ends[source]
             word += 1
@@ -105,7 +105,7 @@ def _fill_rows(entries: Entries, ids: U32, order: int, rows: U32, values: F32) -
     for row in range(len(entries.probs)):
         start = row * (order + ROW_EXTRA_CELLS)
         for word in range(order):
-            rows[np.uint64(start + word)] = ids[np.uint64(row * order + word)]
-        rows[np.uint64(start + order)] = NO_WORD
-        values[np.uint64(start + order + 1)] = entries.probs[row]
-        values[np.uint64(start + order + 2)] = entries.backoffs[row]
+            rows[unsigned(start + word)] = ids[unsigned(row * order + word)]
+        rows[unsigned(start + order)] = NO_WORD
+        values[unsigned(start + order + 1)] = entries.probs[row]
+        values[unsigned(start + order + 2)] = entries.backoffs[row]

@@ -8,7 +8,7 @@ from ngramkit.errors import ModelFileError, quoted
 from ngramkit.formats.decimals import MOST_FLOAT_BYTES, shortest_digits, write_float32
 from ngramkit.system.arrays import F32, F64, I64, U8, U32
 from ngramkit.system.intrinsics import choose, load8, prefetch, store8
-from ngramkit.system.jit import helper, kernel
+from ngramkit.system.jit import helper, kernel, unsigned
 from ngramkit.system.outputs import release_written
 from ngramkit.system.progress import progress
 from ngramkit.system.threads import map_in_order, slices
@@ -108,10 +108,10 @@ def _locate(table: WordTable, words: U32, starts: I64, sizes: I64) -> int:
     """Find each word's bytes. Return how many they take, with a separator each."""
     total = 0
     for index in range(len(words)):
-        prefetch(table.offsets, words[np.uint64(min(index + _AHEAD, len(words) - 1))])
-        word = np.uint64(words[index])
+        prefetch(table.offsets, words[unsigned(min(index + _AHEAD, len(words) - 1))])
+        word = unsigned(words[index])
         starts[index] = table.offsets[word]
-        sizes[index] = table.offsets[word + np.uint64(1)] - table.offsets[word]
+        sizes[index] = table.offsets[word + unsigned(1)] - table.offsets[word]
         total += sizes[index] + 1
     return total
 
@@ -130,10 +130,10 @@ def _write_lines(
         at = _write_number(out, at, probs, row)
         separator = _TAB
         for word in range(row * order, (row + 1) * order):
-            prefetch(text, starts[np.uint64(min(word + _AHEAD, len(starts) - 1))])
-            out[np.uint64(at)] = separator
+            prefetch(text, starts[unsigned(min(word + _AHEAD, len(starts) - 1))])
+            out[unsigned(at)] = separator
             separator = _SPACE
-            start, size = starts[np.uint64(word)], sizes[np.uint64(word)]
+            start, size = starts[unsigned(word)], sizes[unsigned(word)]
             store8(out, at + 1, load8(text, start))
             store8(out, at + 9, load8(text, start + 8))
             done = 16
@@ -142,8 +142,8 @@ def _write_lines(
                 done += 8
             at += 1 + size
         if len(backoffs.values):
-            out[np.uint64(at)] = _TAB
+            out[unsigned(at)] = _TAB
             at = _write_number(out, at + 1, backoffs, row)
-        out[np.uint64(at)] = _NEWLINE
+        out[unsigned(at)] = _NEWLINE
         at += 1
     return at

@@ -6,26 +6,26 @@ import numpy as np
 
 from ngramkit.system.arrays import U8
 from ngramkit.system.intrinsics import choose, leading_zeros, load8, store8, trailing_zeros
-from ngramkit.system.jit import helper
+from ngramkit.system.jit import helper, signed, unsigned
 
 MOST_FLOAT_BYTES = 32  # that one call here may touch
 
 _MINUS, _PLUS, _POINT, _ZERO = b"-+.0"
 _LETTER_E, _LOWER_CASE = ord("e"), 0x20
-_ZEROS = np.uint64(int.from_bytes(b"00000000", "little"))
-_INF = np.uint64(int.from_bytes(b"inf", "little"))
-_INFINITY = np.uint64(int.from_bytes(b"infinity", "little"))
+_ZEROS = unsigned(int.from_bytes(b"00000000", "little"))
+_INF = unsigned(int.from_bytes(b"inf", "little"))
+_INFINITY = unsigned(int.from_bytes(b"infinity", "little"))
 _LARGEST_EXPONENT = 80  # past float32's range either way
 _POWERS = np.array([float(10**exponent) for exponent in range(_LARGEST_EXPONENT + 1)])
 _SIGNED_POWERS = np.concatenate([1 / _POWERS[:0:-1], _POWERS])
-_TEN_TO_8 = np.uint64(10**8)
+_TEN_TO_8 = unsigned(10**8)
 _WHOLE_POWERS = 10 ** np.arange(19, dtype=np.int64)
 
 
 @helper
 def _scaled(value: float, exponent: int) -> float:
     """Return value * 10^exponent. Division keeps it correctly rounded for small exponents."""
-    power = _POWERS[np.uint64(min(abs(exponent), _LARGEST_EXPONENT))]
+    power = _POWERS[unsigned(min(abs(exponent), _LARGEST_EXPONENT))]
     return float(value / power if exponent < 0 else value * power)
 
 
@@ -38,7 +38,7 @@ def parse_float(data: bytes, start: int, end: int) -> float:
     digits = exponent = 0
     point = -1
     while at < end:
-        digit = np.int64(data[np.uint64(at)]) - _ZERO
+        digit = signed(data[unsigned(at)]) - _ZERO
         if 0 <= digit <= 9:
             if digits < _WHOLE_POWERS[17]:
                 digits = 10 * digits + digit
@@ -60,8 +60,8 @@ def parse_float(data: bytes, start: int, end: int) -> float:
 
 @helper
 def _spells_infinity(data: bytes, start: int, end: int) -> bool:
-    letters = load8(data, start) | np.uint64(0x2020_2020_2020_2020)
-    short = end - start == 3 and letters & np.uint64(0xFF_FFFF) == _INF
+    letters = load8(data, start) | unsigned(0x2020_2020_2020_2020)
+    short = end - start == 3 and letters & unsigned(0xFF_FFFF) == _INF
     return bool(short or (end - start == 8 and letters == _INFINITY))
 
 
@@ -81,22 +81,22 @@ def _with_exponent(data: bytes, at: int, end: int, digits: int, exponent: int) -
 @helper
 def _eight_digits(number: Any) -> Any:
     """Return the digits of a number below 10^8, one a byte, the first in the lowest."""
-    high = number // np.uint64(10_000)
-    fours = high | (number - high * np.uint64(10_000)) << np.uint64(32)
-    high = (fours * np.uint64(10_486) >> np.uint64(20)) & np.uint64(0x7F_0000_007F)
-    twos = high | (fours - high * np.uint64(100)) << np.uint64(16)
-    high = (twos * np.uint64(103) >> np.uint64(10)) & np.uint64(0xF_000F_000F_000F)
-    return high | (twos - high * np.uint64(10)) << np.uint64(8)
+    high = number // unsigned(10_000)
+    fours = high | (number - high * unsigned(10_000)) << unsigned(32)
+    high = (fours * unsigned(10_486) >> unsigned(20)) & unsigned(0x7F_0000_007F)
+    twos = high | (fours - high * unsigned(100)) << unsigned(16)
+    high = (twos * unsigned(103) >> unsigned(10)) & unsigned(0xF_000F_000F_000F)
+    return high | (twos - high * unsigned(10)) << unsigned(8)
 
 
 @helper
 def write_whole(out: U8, at: int, number: int) -> int:
     """Write a whole number below 10^16. Return where it ends, as all writers here do."""
     if number < _WHOLE_POWERS[8]:
-        return _write_short(out, at, np.uint64(number))
-    high = np.uint64(number) // _TEN_TO_8
+        return _write_short(out, at, unsigned(number))
+    high = unsigned(number) // _TEN_TO_8
     at = _write_short(out, at, high)
-    store8(out, at, _eight_digits(np.uint64(number) - high * _TEN_TO_8) | _ZEROS)
+    store8(out, at, _eight_digits(unsigned(number) - high * _TEN_TO_8) | _ZEROS)
     return at + 8
 
 
@@ -104,7 +104,7 @@ def write_whole(out: U8, at: int, number: int) -> int:
 def _write_short(out: U8, at: int, number: Any) -> int:
     digits = _eight_digits(number)
     leading = min(trailing_zeros(digits) >> 3, 7)
-    store8(out, at, (digits | _ZEROS) >> np.uint64(8 * leading))
+    store8(out, at, (digits | _ZEROS) >> unsigned(8 * leading))
     return int(at + 8 - leading)
 
 
@@ -112,12 +112,12 @@ def _write_short(out: U8, at: int, number: Any) -> int:
 def write_fixed(out: U8, at: int, value: float, decimals: int) -> int:
     """Write a number below 10^10 in size with 1 to 8 decimals."""
     scale = _WHOLE_POWERS[decimals]
-    digits = np.int64(np.rint(abs(value) * scale))
+    digits = signed(np.rint(abs(value) * scale))
     out[at] = _MINUS
     at = write_whole(out, at + (value < 0), digits // scale)
     out[at] = _POINT
     store8(
-        out, at + 1, _eight_digits(np.uint64(digits % scale * _WHOLE_POWERS[8 - decimals])) | _ZEROS
+        out, at + 1, _eight_digits(unsigned(digits % scale * _WHOLE_POWERS[8 - decimals])) | _ZEROS
     )
     return at + 1 + decimals
 
@@ -132,8 +132,8 @@ def shortest_digits(value: Any) -> tuple[float, int]:
     below = np.int32(max(np.float32(size).view(np.int32) - 1, 0)).view(np.float32)
     binary_exponent = (np.float64(size).view(np.int64) >> 52) - 1023
     decimals = 8 - (max(binary_exponent, -150) * 1233 >> 12)  # log10(2) is about 1233 / 4096
-    decimals -= size * _SIGNED_POWERS[np.uint64(decimals + _LARGEST_EXPONENT)] >= 1e9
-    scale = _SIGNED_POWERS[np.uint64(decimals + _LARGEST_EXPONENT)]
+    decimals -= size * _SIGNED_POWERS[unsigned(decimals + _LARGEST_EXPONENT)] >= 1e9
+    scale = _SIGNED_POWERS[unsigned(decimals + _LARGEST_EXPONENT)]
     scaled = size * scale
     slack = (size - below) * scale * 0.499
     digits = np.rint(scaled)
@@ -145,25 +145,25 @@ def shortest_digits(value: Any) -> tuple[float, int]:
 @helper
 def write_float32(out: U8, at: int, value: Any, digits: float, decimals: int) -> int:
     """Write a finite float32, given its `shortest_digits`."""
-    out[np.uint64(at)] = _MINUS
+    out[unsigned(at)] = _MINUS
     at += value < 0
     if not 2 <= decimals <= 16:
-        at = write_whole(out, at, np.int64(digits))
+        at = write_whole(out, at, signed(digits))
         out[at] = _LETTER_E
         out[at + 1] = _MINUS if decimals > 0 else _PLUS
         return write_whole(out, at + 2, abs(decimals))
 
-    whole = np.int64(abs(value))
-    fraction = np.int64(digits) - whole * _WHOLE_POWERS[np.uint64(decimals)]
-    sixteen = np.uint64(fraction * _WHOLE_POWERS[np.uint64(16 - decimals)])
+    whole = signed(abs(value))
+    fraction = signed(digits) - whole * _WHOLE_POWERS[unsigned(decimals)]
+    sixteen = unsigned(fraction * _WHOLE_POWERS[unsigned(16 - decimals)])
     high = sixteen // _TEN_TO_8
     first, second = _eight_digits(high), _eight_digits(sixteen - high * _TEN_TO_8)
     if whole < 10:
-        out[np.uint64(at)] = _ZERO + whole
+        out[unsigned(at)] = _ZERO + whole
         at += 1
     else:
         at = write_whole(out, at, whole)
-    out[np.uint64(at)] = _POINT
+    out[unsigned(at)] = _POINT
     store8(out, at + 1, first | _ZEROS)
     store8(out, at + 9, second | _ZEROS)
     zeros = (leading_zeros(second) >> 3) + choose(second == 0, leading_zeros(first) >> 3, 0)

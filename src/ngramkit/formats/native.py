@@ -171,7 +171,7 @@ def _is_sound(header: dict[str, Any]) -> bool:
 def _arrays(header: dict[str, Any], body: U8) -> tuple[Any, list[Any]]:
     """Return the trie's levels and a view of each array."""
     levels, cell_count = layout.plan_levels(header["slots"])
-    shapes = [
+    shapes: list[tuple[np.dtype[Any], int]] = [
         (np.dtype("<u8"), BUCKET_CELLS * header["word_buckets"]),
         (np.dtype("<i8"), header["slots"][0] + 1),
         (np.dtype("u1"), header["word_bytes"]),

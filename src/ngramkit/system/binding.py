@@ -17,7 +17,7 @@ from numba.extending import NativeValue, models, register_model, unbox
 from ngramkit.system.jit import brief_kernel
 
 
-class _Address(types.CPointer):
+class _Address(types.CPointer):  # type: ignore[misc]
     """A pointer that Python passes as an int."""
 
 

@@ -48,7 +48,7 @@ class Input:
         # A keyboard signals its end only once, which a read that waits for more would swallow.
         at_once = self._is_plain and (not wait or self.raw.isatty())
         try:
-            data = (self._stream.read1 if at_once else self._stream.read)(size)
+            data: bytes = (self._stream.read1 if at_once else self._stream.read)(size)
         except MemoryError:
             raise
         except Exception as cause:  # each decompressor has exceptions of its own

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import serialize
 from numba.core.caching import FunctionCache
 
@@ -22,6 +23,12 @@ from ngramkit.system.outputs import atomic_output
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+# Numba mixes int64 and uint64 into floats, checks signed indices for wrap-around, and compiles a
+# helper anew for each integer type. So kernels compute with `signed` and index with `unsigned`.
+signed = cast(Callable[[Any], int], np.int64)
+unsigned = cast(Callable[[Any], Any], np.uint64)
 
 
 def _digest(data: bytes) -> str:
@@ -57,7 +64,7 @@ def _cached(function: _Function, *, nogil: bool) -> _Function:
     return cast(_Function, dispatcher)
 
 
-class _PackageCache(FunctionCache):
+class _PackageCache(FunctionCache):  # type: ignore[misc]
     """Keeps machine code where Numba would, in a file named for all that the code depends on.
 
     Numba's own index watches only a kernel's file, so it keeps old copies of helpers from other

@@ -13,7 +13,7 @@ from ngramkit.errors import ModelFileError
 from ngramkit.limits import MAX_SLOTS_PER_ORDER
 from ngramkit.system.arrays import F32, U32, Unsigned, detached, mapped_zeros
 from ngramkit.system.intrinsics import choose
-from ngramkit.system.jit import helper, kernel
+from ngramkit.system.jit import helper, kernel, signed, unsigned
 from ngramkit.system.threads import run_all
 from ngramkit.tables import layout
 from ngramkit.tables.grouping import Groups
@@ -117,14 +117,14 @@ def _lists(shape: Shape, first_slot: int) -> _Lists:
 def _slots(list_sizes: U32) -> int:
     total = 0
     for index in range(len(list_sizes)):
-        total += layout.list_slots(np.int64(list_sizes[index]))
+        total += layout.list_slots(signed(list_sizes[index]))
     return total
 
 
 @kernel
 def _fill_parents(list_sizes: U32, parents: U32) -> None:
     """Mark where each list starts, then carry the marks on: a loop per list would mispredict."""
-    start = np.uint64(0)
+    start = unsigned(0)
     for parent in range(len(list_sizes)):
         parents[start] = parent
         start += list_sizes[parent]
@@ -137,7 +137,7 @@ def _fill_lists(list_sizes: U32, first_slot: int, lists: _Lists) -> None:
     slot, count = first_slot, 0
     for parent in range(len(list_sizes)):
         lists.first_slots[parent] = slot
-        slot += layout.list_slots(np.int64(list_sizes[parent]))
+        slot += layout.list_slots(signed(list_sizes[parent]))
         count += list_sizes[parent]
         lists.ends[parent] = count
     lists.first_slots[len(list_sizes)] = slot
@@ -145,7 +145,7 @@ def _fill_lists(list_sizes: U32, first_slot: int, lists: _Lists) -> None:
 
 @helper
 def _write(
-    trie: Trie, level: Level, slot: int, word: int, prob: float, backoff: float, child: int
+    trie: Trie, level: Level, slot: int, word: int, prob: Any, backoff: Any, child: int
 ) -> None:
     trie.cells[cell(level, slot, WORD)] = word
     trie.values[cell(level, slot, PROB)] = prob
@@ -166,18 +166,18 @@ def _place(
 ) -> None:
     """Write each word just after its home, or as near as the words before and after it allow."""
     level = layout.level_at(trie, depth)
-    slot = np.int64(lists.first_slots[0])
+    slot = signed(lists.first_slots[0])
     gap_prob = np.float32(np.nan)
     backoff, child = np.float32(0), 0
     repeated = 0  # what a gap holds: the word before it in its list
     for index in range(len(words)):
-        parent = np.uint64(lists.parents[index])
-        first = np.int64(lists.first_slots[parent])
-        end = np.int64(lists.first_slots[parent + np.uint64(1)])
+        parent = unsigned(lists.parents[index])
+        first = signed(lists.first_slots[parent])
+        end = signed(lists.first_slots[parent + unsigned(1)])
         left = lists.ends[parent] - index
-        word = np.int64(words[index])
+        word = signed(words[index])
         if level.width == WIDE:
-            backoff, child = numbers.backoffs[index], np.int64(first_children[index])
+            backoff, child = numbers.backoffs[index], signed(first_children[index])
         home = layout.home(level, first, end, word)
         while slot < min(home + (home > first), end - left):
             _write(trie, level, slot, repeated, gap_prob, gap_backoff, child)
@@ -186,6 +186,6 @@ def _place(
         slot += 1
         repeated = choose(left == 1, 0, word)
         while slot < choose(left == 1, end, 0):
-            next_child = np.int64(first_children[index + 1]) if level.width == WIDE else 0
+            next_child = signed(first_children[index + 1]) if level.width == WIDE else 0
             _write(trie, level, slot, word, gap_prob, gap_backoff, next_child)
             slot += 1

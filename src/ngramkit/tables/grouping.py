@@ -16,7 +16,7 @@ import numpy as np
 
 from ngramkit.system.arrays import I64, U32, mapped_zeros
 from ngramkit.system.intrinsics import prefetch
-from ngramkit.system.jit import kernel
+from ngramkit.system.jit import kernel, signed, unsigned
 from ngramkit.system.threads import run_all, slices
 
 _SHARD_POSITIONS = 1 << 16  # few enough for a shard's work to stay in the cache
@@ -127,18 +127,18 @@ def _tally(ids: U32, start: int, stop: int, step: int, tally: I64) -> None:
 @kernel
 def _scatter(ids: U32, start: int, stop: int, step: int, cursors: I64, positions: Any) -> None:
     for position in range(start, stop, step):
-        prefetch(cursors, ids[np.uint64(min(position + 2 * _AHEAD * step, stop - step))])
-        prefetch(positions, cursors[ids[np.uint64(min(position + _AHEAD * step, stop - step))]])
-        word = ids[np.uint64(position)]
-        positions[np.uint64(cursors[word])] = position
+        prefetch(cursors, ids[unsigned(min(position + 2 * _AHEAD * step, stop - step))])
+        prefetch(positions, cursors[ids[unsigned(min(position + _AHEAD * step, stop - step))]])
+        word = ids[unsigned(position)]
+        positions[unsigned(cursors[word])] = position
         cursors[word] += 1
 
 
 @kernel
 def _gather(ids: U32, positions: Any, offset: int, words: U32) -> None:
     for index in range(len(positions)):
-        prefetch(ids, positions[np.uint64(min(index + _AHEAD, len(positions) - 1))] + offset)
-        words[index] = ids[np.uint64(min(positions[index] + offset, len(ids) - 1))]
+        prefetch(ids, positions[unsigned(min(index + _AHEAD, len(positions) - 1))] + offset)
+        words[index] = ids[unsigned(min(positions[index] + offset, len(ids) - 1))]
 
 
 @kernel
@@ -149,9 +149,9 @@ def _make_keys(
     kept = 0
     for index in range(len(members)):
         member = members[index]
-        word = np.int64(next_words[member])
+        word = signed(next_words[member])
         group = groups[index] - layout.first_group
-        keys[np.uint64(kept)] = group << layout.group_shift | word << layout.word_shift | member
+        keys[unsigned(kept)] = group << layout.group_shift | word << layout.word_shift | member
         kept += word != stop
     return kept
 
@@ -168,9 +168,9 @@ def _read_keys(keys: I64, layout: _KeyLayout, below: Groups, count: int, kept: i
         is_new = prefix != previous
         previous = prefix
         count += is_new
-        below.list_sizes[np.uint64(layout.first_group + (key >> layout.group_shift))] += is_new
-        below.words[np.uint64(count - 1)] = prefix & word_mask
-        below.starts[np.uint64(count)] = kept + index + 1
-        below.members[np.uint64(kept + index)] = key & member_mask
-        below.member_groups[np.uint64(kept + index)] = count - 1
+        below.list_sizes[unsigned(layout.first_group + (key >> layout.group_shift))] += is_new
+        below.words[unsigned(count - 1)] = prefix & word_mask
+        below.starts[unsigned(count)] = kept + index + 1
+        below.members[unsigned(kept + index)] = key & member_mask
+        below.member_groups[unsigned(kept + index)] = count - 1
     return count

@@ -21,7 +21,7 @@ import numpy as np
 
 from ngramkit.system.arrays import F32, I64, U32, frozen
 from ngramkit.system.intrinsics import lanes_at_least, prefetch, trailing_zeros
-from ngramkit.system.jit import helper
+from ngramkit.system.jit import helper, signed, unsigned
 
 WORD, PROB, BACKOFF, CHILD = range(4)
 WIDE, NARROW = 4, 2  # cells in a record: below the top level, and on it
@@ -79,7 +79,7 @@ def level_at(trie: Trie, depth: int) -> Level:
 @helper
 def cell(level: Level, slot: int, field: int) -> Any:
     """Return the index of a record's field. Unsigned, it spares the check for a negative one."""
-    return np.uint64(level.start + slot * level.width + field)
+    return unsigned(level.start + slot * level.width + field)
 
 
 @helper
@@ -91,8 +91,8 @@ def list_slots(children: int) -> int:
 @helper
 def child_range(trie: Trie, level: Level, slot: int, below: Level) -> tuple[int, int]:
     """Return the slots of a record's children: a range within `below`, even in a damaged file."""
-    end = min(np.int64(trie.cells[cell(level, slot + 1, CHILD)]), below.slots)
-    return min(np.int64(trie.cells[cell(level, slot, CHILD)]), end), end
+    end = min(signed(trie.cells[cell(level, slot + 1, CHILD)]), below.slots)
+    return min(signed(trie.cells[cell(level, slot, CHILD)]), end), end
 
 
 class Search(NamedTuple):
@@ -110,14 +110,14 @@ def home(level: Level, first: int, end: int, word: int) -> int:
 
 @helper
 def word_at(trie: Trie, level: Level, slot: int) -> int:
-    return int(np.int64(trie.cells[cell(level, slot, WORD)]))
+    return signed(trie.cells[cell(level, slot, WORD)])
 
 
 @helper
 def _second_vector(level: Level, search: Search) -> Any:
     """Return how far the second half of the reach is. A short list spares that memory read."""
     is_long = (search.end - search.home) * level.width > _VECTOR_CELLS
-    return np.uint64(is_long * _VECTOR_CELLS)
+    return unsigned(is_long * _VECTOR_CELLS)
 
 
 @helper
@@ -126,8 +126,8 @@ def begin_search(trie: Trie, level: Level, first: int, end: int, word: int) -> S
     search = Search(first, end, home(level, first, end, word))
     at = cell(level, search.home, WORD)
     prefetch(trie.cells, at)
-    prefetch(trie.cells, at + np.uint64(_VECTOR_CELLS - 1))
-    prefetch(trie.cells, at + np.uint64(_VECTOR_CELLS - 1) + _second_vector(level, search))
+    prefetch(trie.cells, at + unsigned(_VECTOR_CELLS - 1))
+    prefetch(trie.cells, at + unsigned(_VECTOR_CELLS - 1) + _second_vector(level, search))
     return search
 
 
@@ -137,14 +137,14 @@ def finish_search(trie: Trie, level: Level, search: Search, word: int) -> tuple[
     at = cell(level, search.home, WORD)
     near = lanes_at_least(trie.cells, at, word)
     far = lanes_at_least(trie.cells, at + _second_vector(level, search), word)
-    word_lanes = np.uint64(0x1_1111_1111 if level.width == WIDE else 0x1_5555_5555)
-    lanes = (near | far << np.uint64(_VECTOR_CELLS) | np.uint64(1 << 32)) & word_lanes
+    word_lanes = unsigned(0x1_1111_1111 if level.width == WIDE else 0x1_5555_5555)
+    lanes = (near | far << unsigned(_VECTOR_CELLS) | unsigned(1 << 32)) & word_lanes
     last = max(search.end - 1, search.first)
     slot = min(search.home + (trailing_zeros(lanes) >> (level.width >> 1)), last)
 
     # Unless its home opens the list, a word belongs after it. One comparison checks both ends.
     nearest = search.home + (search.home > search.first)
-    if np.uint64(slot - nearest) >= np.uint64(search.home + REACH - nearest):
+    if unsigned(slot - nearest) >= unsigned(search.home + REACH - nearest):
         while slot < last and word_at(trie, level, slot) < word:
             slot += 1
         while slot > search.first and word_at(trie, level, slot - 1) >= word:
@@ -155,15 +155,15 @@ def finish_search(trie: Trie, level: Level, search: Search, word: int) -> tuple[
 @helper
 def keep_search(searches: U32, index: int, search: Search) -> None:
     """Put a search aside, in scratch with three cells for each."""
-    searches[np.uint64(3 * index)] = search.first
-    searches[np.uint64(3 * index + 1)] = search.end
-    searches[np.uint64(3 * index + 2)] = search.home
+    searches[unsigned(3 * index)] = search.first
+    searches[unsigned(3 * index + 1)] = search.end
+    searches[unsigned(3 * index + 2)] = search.home
 
 
 @helper
 def kept_search(searches: U32, index: int) -> Search:
     return Search(
-        np.int64(searches[np.uint64(3 * index)]),
-        np.int64(searches[np.uint64(3 * index + 1)]),
-        np.int64(searches[np.uint64(3 * index + 2)]),
+        signed(searches[unsigned(3 * index)]),
+        signed(searches[unsigned(3 * index + 1)]),
+        signed(searches[unsigned(3 * index + 2)]),
     )

@@ -13,7 +13,7 @@ import numpy as np
 
 from ngramkit.system.arrays import F64, U8, U32
 from ngramkit.system.intrinsics import choose
-from ngramkit.system.jit import helper
+from ngramkit.system.jit import helper, signed, unsigned
 from ngramkit.tables.layout import (
     BACKOFF,
     PROB,
@@ -95,9 +95,9 @@ def score_ids(trie: Trie, ids: U32, scores: Scores, walks: Walks) -> None:
 def _start_walks(trie: Trie, ids: U32, first: int, end: int, scores: Scores, walks: Walks) -> int:
     unigrams = level_at(trie, 0)
     for walk in range(end - first):
-        at = np.uint64(first + walk)
-        opens = _opens_sentence(np.int64(ids[at]))
-        word = min(np.int64(ids[at]), unigrams.slots - 1)
+        at = unsigned(first + walk)
+        opens = _opens_sentence(signed(ids[at]))
+        word = min(signed(ids[at]), unigrams.slots - 1)
         stored = np.float64(trie.values[cell(unigrams, word, PROB)])
         scores.log_probs[at] = choose(opens, 0.0, stored)
         scores.lengths[at] = not opens
@@ -111,10 +111,10 @@ def _move_on(ids: U32, walks: Walks, count: int) -> int:
     """Take each walk to its next word. Drop those that found nothing or ended their sentence."""
     live = 0
     for walk in range(count):
-        index, slot = np.int64(walks.indices[walk]) + 1, walks.slots[walk]
-        word = np.int64(ids[np.uint64(choose(index < len(ids), index, 0))])  # ids[0] opens one
-        walks.indices[np.uint64(live)] = index
-        walks.slots[np.uint64(live)] = slot
+        index, slot = signed(walks.indices[walk]) + 1, walks.slots[walk]
+        word = signed(ids[unsigned(choose(index < len(ids), index, 0))])  # ids[0] opens one
+        walks.indices[unsigned(live)] = index
+        walks.slots[unsigned(live)] = slot
         live += (slot != NO_WORD) & (not _opens_sentence(word))
     return live
 
@@ -125,18 +125,18 @@ def _look_up(trie: Trie, depth: int, ids: U32, scores: Scores, walks: Walks, liv
     for walk in range(live + _LAG):
         if walk < live:
             at = walks.indices[walk]
-            context = np.int64(walks.slots[walk])
-            backoff, search = _back_off(trie, above, level, context, np.int64(ids[at]))
+            context = signed(walks.slots[walk])
+            backoff, search = _back_off(trie, above, level, context, signed(ids[at]))
             scores.log_probs[at] += backoff
             keep_search(walks.searches, walk, search)
         if walk >= _LAG:
-            ready = np.uint64(walk - _LAG)
+            ready = unsigned(walk - _LAG)
             at = walks.indices[ready]
             search = kept_search(walks.searches, walk - _LAG)
             walks.slots[ready], scores.log_probs[at], matched = _match(
-                trie, level, search, np.int64(ids[at]), scores.log_probs[at]
+                trie, level, search, signed(ids[at]), scores.log_probs[at]
             )
-            scores.lengths[at] = choose(matched, depth + 1, np.int64(scores.lengths[at]))
+            scores.lengths[at] = choose(matched, depth + 1, signed(scores.lengths[at]))
 
 
 @helper
@@ -149,14 +149,14 @@ def step(trie: Trie, contexts: U32, word: int) -> tuple[float, int]:
     for depth in range(1, len(trie.levels)):  # only to have the reads overlap
         above, level = level_at(trie, depth - 1), level_at(trie, depth)
         if contexts[depth - 1] < above.slots:
-            _back_off(trie, above, level, np.int64(contexts[depth - 1]), word)
+            _back_off(trie, above, level, signed(contexts[depth - 1]), word)
 
-    log_prob = np.float64(trie.values[cell(level_at(trie, 0), word, PROB)])
+    log_prob: float = np.float64(trie.values[cell(level_at(trie, 0), word, PROB)])
     length = 1
     slot = word
     for depth in range(1, len(trie.levels)):
         above, level = level_at(trie, depth - 1), level_at(trie, depth)
-        context = np.int64(contexts[depth - 1])
+        context = signed(contexts[depth - 1])
         contexts[depth - 1] = slot if _matters(trie, above, slot, level) else NO_WORD
         slot = NO_WORD
         if context < above.slots and word != BOS:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ngramkit.system.arrays import F32, U32
 from ngramkit.system.intrinsics import choose, prefetch
-from ngramkit.system.jit import kernel
+from ngramkit.system.jit import kernel, signed, unsigned
 from ngramkit.system.threads import run_all
 from ngramkit.tables.assembly import Numbers, Shape, keep_level
 from ngramkit.tables.grouping import Bucket, Groups, bucket_by_first_word, refine
@@ -63,17 +63,17 @@ def _collect(
     """
     last = len(groups.members) - 1
     for group in range(len(groups.words)):
-        first, end = np.int64(groups.starts[group]), np.int64(groups.starts[group + 1])
+        first, end = signed(groups.starts[group]), signed(groups.starts[group + 1])
         numbers.probs[group] = np.nan
         numbers.backoffs[group] = 0
         if first == end:
             continue
-        prefetch(rows, positions[groups.members[np.uint64(min(first + _AHEAD, last))]] + length + 1)
-        after = np.uint64(positions[groups.members[np.uint64(first)]] + length)
+        prefetch(rows, positions[groups.members[unsigned(min(first + _AHEAD, last))]] + length + 1)
+        after = unsigned(positions[groups.members[unsigned(first)]] + length)
         if rows[after] == NO_WORD:
-            numbers.probs[group] = values[after + np.uint64(1)]
-            numbers.backoffs[group] = values[after + np.uint64(2)]
-        second = np.int64(positions[groups.members[np.uint64(min(first + 1, end - 1))]])
-        if choose(first + 1 < end, np.int64(rows[np.uint64(second + length)]), 0) == NO_WORD:
+            numbers.probs[group] = values[after + unsigned(1)]
+            numbers.backoffs[group] = values[after + unsigned(2)]
+        second = signed(positions[groups.members[unsigned(min(first + 1, end - 1))]])
+        if choose(first + 1 < end, signed(rows[unsigned(second + length)]), 0) == NO_WORD:
             return second
     return -1

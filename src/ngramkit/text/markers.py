@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngramkit.system.arrays import U32
-from ngramkit.system.jit import kernel
+from ngramkit.system.jit import kernel, signed
 
 RESERVED_WORDS = ("<unk>", "<s>", "</s>")
 UNK, BOS, EOS = range(3)
@@ -38,7 +38,7 @@ def frame_lines(
     size = 0
     line_start = 0
     for line in range(len(line_ends)):
-        line_end = int(np.int64(line_ends[line]))
+        line_end = signed(line_ends[line])
         first, end = line_start, line_end
         while first < end and words[first] == BOS:
             first += 1

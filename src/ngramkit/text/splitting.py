@@ -6,7 +6,7 @@ import numpy as np
 
 from ngramkit.system.arrays import U32
 from ngramkit.system.intrinsics import VECTOR_BYTES, lanes_at_most, trailing_zeros
-from ngramkit.system.jit import kernel
+from ngramkit.system.jit import kernel, signed, unsigned
 
 _SPACE = ord(" ")
 NO_LINE_END = -1  # as a line end: the text is one line, whatever it holds
@@ -47,21 +47,21 @@ def split(data: bytes, rule: SplitRule, line_count: int) -> Spans:
 @kernel
 def find_spans(data: bytes, rule: SplitRule, spans: Spans) -> int:
     """Fill `spans` and return the number of words. The last word must have a separator after it."""
-    words = np.uint64(0)
-    lines = np.uint64(0)
+    words = unsigned(0)
+    lines = unsigned(0)
     start = 0
     for offset in range(0, len(data) - VECTOR_BYTES, VECTOR_BYTES):
         candidates = lanes_at_most(data, offset, _SPACE)
         while candidates:
             end = offset + trailing_zeros(candidates)
-            candidates &= candidates - np.uint64(1)
+            candidates &= candidates - unsigned(1)
             byte = data[end]
             if (rule.separators >> byte) & 1:
                 # Write always and count sometimes: a branch here would often be mispredicted.
                 spans.starts[words] = start
                 spans.ends[words] = end
-                words += np.uint64(end > start)
+                words += unsigned(end > start)
                 spans.line_ends[lines] = words
-                lines += np.uint64(byte == rule.line_end)
+                lines += unsigned(byte == rule.line_end)
                 start = end + 1
-    return int(np.int64(words))
+    return signed(words)

@@ -12,16 +12,16 @@ import numpy as np
 
 from ngramkit.system.arrays import I64, U8, U32, U64
 from ngramkit.system.intrinsics import lanes_equal, load8, prefetch, store8, trailing_zeros
-from ngramkit.system.jit import helper, kernel
+from ngramkit.system.jit import helper, kernel, signed, unsigned
 
 BUCKET_CELLS = 8
 TEXT_PADDING = 16  # spare bytes after the last word, for reads of 8 and 16 bytes
 
 _INLINE_BYTES = 11
 _BATCH = 64  # words whose slots are prefetched together
-_LOW_HALF = np.uint64(0xFFFF_FFFF)
-_HALF = np.uint64(32)
-_MULTIPLIER = np.uint64(0x9E37_79B9_7F4A_7C15)
+_LOW_HALF = unsigned(0xFFFF_FFFF)
+_HALF = unsigned(32)
+_MULTIPLIER = unsigned(0x9E37_79B9_7F4A_7C15)
 _HEAD_MASKS = np.array([(1 << 8 * min(n, 8)) - 1 for n in range(_INLINE_BYTES + 1)], np.uint64)
 _TAIL_MASKS = np.array([(1 << 8 * max(n - 8, 0)) - 1 for n in range(_INLINE_BYTES + 1)], np.uint64)
 
@@ -35,7 +35,7 @@ class WordTable(NamedTuple):
 @helper
 def _bytes_at(data: Any, start: int, count: int) -> Any:
     """Return up to 8 bytes, of which `count` are wanted, as a number."""
-    return load8(data, start) & _HEAD_MASKS[np.uint64(min(max(count, 0), 8))]
+    return load8(data, start) & _HEAD_MASKS[unsigned(min(max(count, 0), 8))]
 
 
 @helper
@@ -47,9 +47,9 @@ def _mixed(state: Any, more: Any) -> Any:
 @helper
 def _key(data: Any, start: int, length: int) -> tuple[Any, Any]:
     """Return the two halves of a word's slot, without the id."""
-    inline = np.uint64(min(length, _INLINE_BYTES))
+    inline = unsigned(min(length, _INLINE_BYTES))
     tail = load8(data, start + 8) & _TAIL_MASKS[inline]
-    return load8(data, start) & _HEAD_MASKS[inline], tail | np.uint64(min(length, 255) << 24)
+    return load8(data, start) & _HEAD_MASKS[inline], tail | unsigned(min(length, 255) << 24)
 
 
 @helper
@@ -67,7 +67,7 @@ def _hash(data: Any, start: int, length: int) -> Any:
 @helper
 def _home(table: WordTable, hashed: Any) -> Any:
     """Return where to start looking. Ids follow the hash's top bits, so this takes the others."""
-    return (hashed & _LOW_HALF) * np.uint64(len(table.slots) // BUCKET_CELLS) >> _HALF
+    return (hashed & _LOW_HALF) * unsigned(len(table.slots) // BUCKET_CELLS) >> _HALF
 
 
 @helper
@@ -87,8 +87,8 @@ def _has_same_end(table: WordTable, word: int, data: Any, start: int, length: in
 @helper
 def _holds(table: WordTable, at: Any, data: Any, start: int, length: int) -> bool:
     head, tail = _key(data, start, length)
-    second = table.slots[at + np.uint64(1)]
-    word = np.int64(second >> _HALF)
+    second = table.slots[at + unsigned(1)]
+    word = signed(second >> _HALF)
     if table.slots[at] != head or second & _LOW_HALF != tail or word >= len(table.offsets) - 1:
         return False
     return length <= _INLINE_BYTES or _has_same_end(table, word, data, start, length)
@@ -97,24 +97,24 @@ def _holds(table: WordTable, at: Any, data: Any, start: int, length: int) -> boo
 @helper
 def _probe(table: WordTable, bucket: Any, data: Any, start: int, length: int) -> tuple[int, Any]:
     """Return a word's id and its slot; or -1, and the empty slot where it would go."""
-    at = np.uint64(bucket) * np.uint64(BUCKET_CELLS)
-    heads = lanes_equal(table.slots, at, _key(data, start, length)[0]) & np.uint64(0b0101_0101)
-    at += np.uint64(trailing_zeros(heads) & 7)  # the slots before that one cannot hold the word
+    at = unsigned(bucket) * unsigned(BUCKET_CELLS)
+    heads = lanes_equal(table.slots, at, _key(data, start, length)[0]) & unsigned(0b0101_0101)
+    at += unsigned(trailing_zeros(heads) & 7)  # the slots before that one cannot hold the word
     for _ in range(len(table.slots)):  # a damaged table may have no empty slot
-        if table.slots[at + np.uint64(1)] == 0:
+        if table.slots[at + unsigned(1)] == 0:
             break
         if _holds(table, at, data, start, length):
-            return int(np.int64(table.slots[at + np.uint64(1)] >> _HALF)), at
-        at += np.uint64(2)
-        if at == np.uint64(len(table.slots)):
-            at = np.uint64(0)
+            return signed(table.slots[at + unsigned(1)] >> _HALF), at
+        at += unsigned(2)
+        if at == unsigned(len(table.slots)):
+            at = unsigned(0)
     return -1, at
 
 
 @helper
 def find_word(table: WordTable, data: bytes, length: int) -> int:
     """Return the id of the word that a padded text starts with, or -1."""
-    start = np.int64(0)
+    start = signed(0)
     return _probe(table, _home(table, _hash(data, start, length)), data, start, length)[0]
 
 
@@ -123,10 +123,10 @@ def _prefetch_homes(
     table: WordTable, data: bytes, starts: U32, ends: U32, first: int, buckets: U32
 ) -> None:
     for index in range(first, min(first + _BATCH, len(starts))):
-        at = np.uint64(index)
-        start = np.int64(starts[at])
+        at = unsigned(index)
+        start = signed(starts[at])
         buckets[at] = _home(table, _hash(data, start, ends[at] - start))
-        prefetch(table.slots, np.int64(buckets[at]) * BUCKET_CELLS)
+        prefetch(table.slots, signed(buckets[at]) * BUCKET_CELLS)
 
 
 @kernel
@@ -137,8 +137,8 @@ def find_words(
     for first in range(0, len(starts), _BATCH):
         _prefetch_homes(table, data, starts, ends, first, ids)
         for index in range(first, min(first + _BATCH, len(starts))):
-            at = np.uint64(index)
-            start = np.int64(starts[at])
+            at = unsigned(index)
+            start = signed(starts[at])
             word = _probe(table, ids[at], data, start, ends[at] - start)[0]
             ids[at] = missing if word < 0 else word
 
@@ -154,8 +154,8 @@ def add_words(
     for first in range(0, len(starts), _BATCH):
         _prefetch_homes(table, data, starts, ends, first, ids)
         for index in range(first, min(first + _BATCH, len(starts))):
-            at = np.uint64(index)
-            start = np.int64(starts[at])
+            at = unsigned(index)
+            start = signed(starts[at])
             length = ends[at] - start
             word, slot = _probe(table, ids[at], data, start, length)
             if word < 0:
@@ -163,7 +163,7 @@ def add_words(
                 size += 1
                 hashes[word] = _hash(data, start, length)
                 table.slots[slot], tail = _key(data, start, length)
-                table.slots[slot + np.uint64(1)] = tail | np.uint64(word) << _HALF
+                table.slots[slot + unsigned(1)] = tail | unsigned(word) << _HALF
                 stored = table.offsets[word]
                 for done in range(0, length, 8):
                     store8(table.text, stored + done, load8(data, start + done))

@@ -1,0 +1,62 @@
+"""Timing two rivals side by side."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+Command = Sequence[str | Path]
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    output: str
+
+
+def run(command: Command, stdin: Path | None = None, env: Mapping[str, str] | None = None) -> Run:
+    """Time a whole process. Every file that it names is read first, so that none waits for disk."""
+    for path in [*command, stdin]:
+        if isinstance(path, Path) and path.is_file():
+            warm(path)
+    with tempfile.TemporaryFile() as log, open(stdin or os.devnull, "rb") as source:
+        started = time.perf_counter()
+        process = subprocess.Popen(
+            command, stdin=source, stdout=log, stderr=log, env={**os.environ, **(env or {})}
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        output = log.read().decode()
+    if process.returncode:
+        raise SystemExit(f"{command} failed:\n{output}")
+    return Run(seconds, usage.ru_maxrss * 1024, output)
+
+
+def warm(path: Path) -> None:
+    with path.open("rb") as file:
+        while file.read(1 << 20):
+            pass
+
+
+def in_turns(jobs: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """Return each job's median. They take turns, so that a noisy minute slows them all."""
+    times: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(rounds):
+        for name, job in jobs.items():
+            times[name].append(job())
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def timed(call: Callable[[], object]) -> Callable[[], float]:
+    def job() -> float:
+        started = time.perf_counter()
+        call()
+        return time.perf_counter() - started
+
+    return job
