@@ -163,7 +163,7 @@ def start_up(work: Path, report: Report) -> None:
     report.notes += [
         f"- `ngramkit --help` takes {usage:.2f} s. The first `ngramkit demo`, which compiles, "
         f"takes {first:.1f} s.",
-        f"- Machine: {os.cpu_count()} cores of {processor[1] if processor else platform.machine()}; "
+        f"- Machine: {os.cpu_count()} cores of {processor[1] if processor else 'a CPU'}; "
         f"Python {platform.python_version()}, {versions}.",
     ]
 

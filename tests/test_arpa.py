@@ -105,7 +105,7 @@ def test_numbers_of_every_size_survive(load_text, tmp_path):
 
 DIALECTS = {
     "clean": SMALL,
-    "text before": "Made by hand.\n\n" + SMALL,
+    "text before": "Lines look like this:\n\\1-grams:\np w b\n\\end\\\n\n" + SMALL,
     "text after": SMALL + "bye\n",
     "CRLF": SMALL.replace("\n", "\r\n"),
     "BOM": codecs.BOM_UTF8 + SMALL.encode(),

@@ -8,7 +8,7 @@ import numpy as np
 from ngramkit.errors import ModelFileError, quoted
 from ngramkit.limits import MAX_ORDER
 from ngramkit.system.inputs import Input
-from ngramkit.text.blocks import PADDING, Block, count_newlines, file_blocks
+from ngramkit.text.blocks import PADDING, Block, count_byte, file_blocks
 
 _HEADING = re.compile(rb"[ \t]*(\\(?:data\\|end\\|\d+-grams:))[ \t]*\n")
 _COUNT = re.compile(rb"\s*ngram\s+(\d{1,9})\s*=\s*(\d{1,30})\s*")
@@ -22,8 +22,9 @@ class Outline:
         self.counts: list[int] = []  # as the header claims them
         self._parts = (part for block in file_blocks(source, "reading") for part in _cut(block))
         self._last_line = 0
-        for _ in self._until(b"\\data\\"):
-            pass
+        for heading, _ in self._parts:  # Sphinx's opening comment shows the other headings
+            if heading == b"\\data\\":
+                break
         for block in self._until(b"\\1-grams:"):
             self._read_counts(block)
         if not self.counts:
@@ -81,8 +82,9 @@ def _cut(block: Block) -> Iterator[tuple[bytes | None, Block]]:
     for heading in _headings(data):
         if heading.start() > start:
             lines = data[start : heading.start()]
-            yield None, Block(lines + PADDING, block.source, line, count_newlines(lines))
-            line += count_newlines(lines)
+            count = count_byte(lines, "\n")
+            yield None, Block(lines + PADDING, block.source, line, count)
+            line += count
         yield heading[1], Block(heading[0] + PADDING, block.source, line, 1)
         start = heading.end()
         line += 1

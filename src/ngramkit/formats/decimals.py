@@ -128,9 +128,9 @@ def shortest_digits(value: Any) -> tuple[float, int]:
 
     d has 9 digits, and as many of the last two are zeros as can be.
     """
-    size = np.float32(abs(value))
-    below = np.int32(max(np.float32(size).view(np.int32) - 1, 0)).view(np.float32)
-    binary_exponent = (np.float64(size).view(np.int64) >> 52) - 1023
+    size = abs(value)
+    below = np.int32(max(signed(np.float32(size).view(np.int32)) - 1, 0)).view(np.float32)
+    binary_exponent = (signed(np.float64(size).view(np.int64)) >> 52) - 1023
     decimals = 8 - (max(binary_exponent, -150) * 1233 >> 12)  # log10(2) is about 1233 / 4096
     decimals -= size * _SIGNED_POWERS[unsigned(decimals + _LARGEST_EXPONENT)] >= 1e9
     scale = _SIGNED_POWERS[unsigned(decimals + _LARGEST_EXPONENT)]

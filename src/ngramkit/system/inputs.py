@@ -43,8 +43,8 @@ class Input:
     def read(self, size: int, *, wait: bool = True) -> bytes:
         """Return up to `size` bytes. Unless told to `wait`, a pipe gives what it has so far."""
         if self._unread or self._ended:
-            data, self._unread = self._unread, b""
-            return data
+            unread, self._unread = self._unread, b""
+            return unread
         # A keyboard signals its end only once, which a read that waits for more would swallow.
         at_once = self._is_plain and (not wait or self.raw.isatty())
         try:

@@ -32,7 +32,7 @@ from ngramkit.text.markers import BOS, NO_WORD
 
 WINDOW = 512  # words that go down the trie together
 
-_LAG = 24  # searches that wait for memory at once
+_LAG = 40  # searches that wait for memory at once
 
 
 class Scores(NamedTuple):

@@ -34,9 +34,9 @@ class Block(NamedTuple):
         return f"{self.source}, line {number}" if self.source else f"sentence {number}"
 
 
-def count_newlines(data: bytes) -> int:
-    """Return `data.count(b"\\n")`, ten times as fast."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+def count_byte(data: bytes, character: str) -> int:
+    """Do what `bytes.count` does, ten times as fast on a block."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))
 
 
 def file_blocks(source: Input, label: str | None, *, wait: bool = True) -> Iterator[Block]:
@@ -49,7 +49,7 @@ def file_blocks(source: Input, label: str | None, *, wait: bool = True) -> Itera
             data = b"".join([*unfinished, memoryview(chunk)[:cut], PADDING])
             if line == 1:
                 data = data.removeprefix(codecs.BOM_UTF8)
-            block = Block(data, source.name, line, count_newlines(data))
+            block = Block(data, source.name, line, count_byte(data, "\n"))
             line += block.line_count
             unfinished.clear()
             yield block

@@ -18,7 +18,7 @@ from ngramkit.text.blocks import (
     TOKEN_END,
     TOKEN_LINE_END,
     Block,
-    count_newlines,
+    count_byte,
     file_blocks,
 )
 
@@ -89,16 +89,17 @@ def sentence_block(sentences: Sequence[Any], source: str = "", first_line: int =
 
 
 def _join_lines(sentences: Sequence[str]) -> bytes:
-    data = "\n".join([*sentences, ""]).encode()
-    if count_newlines(data) == len(sentences):
+    data = b"\n".join([*map(str.encode, sentences), b""])
+    if count_byte(data, "\n") == len(sentences):
         return data
     return "".join([sentence.replace("\n", " ") + "\n" for sentence in sentences]).encode()
 
 
 def _join_tokens(sentences: Sequence[Sequence[str]]) -> bytes:
     data = TOKEN_LINE_END.join([*map(TOKEN_END.join, sentences), ""]).encode()
-    separators = sum(len(sentence) or 1 for sentence in sentences)
-    if data.count(TOKEN_END.encode()) + data.count(TOKEN_LINE_END.encode()) != separators:
+    lengths = list(map(len, sentences))
+    separators = sum(lengths) + lengths.count(0)
+    if count_byte(data, TOKEN_END) + count_byte(data, TOKEN_LINE_END) != separators:
         raise ValueError("a token holds the control character U+001E or U+001F")
     if not all(map(all, sentences)):
         raise ValueError("a token is empty")
@@ -106,8 +107,10 @@ def _join_tokens(sentences: Sequence[Sequence[str]]) -> bytes:
 
 
 def _sentence_blocks(sentences: Iterator[Any], source: str) -> Iterator[Block]:
+    """Blocks start small, so that a modest batch is shared among threads too, and then grow."""
     line = 1
     count = _FIRST_BATCH_SENTENCES
+    bytes_so_far = 0
     while batch := list(islice(sentences, count)):
         size = 0
         for run in _runs_of_one_kind(batch):
@@ -115,7 +118,9 @@ def _sentence_blocks(sentences: Iterator[Any], source: str) -> Iterator[Block]:
             line += block.line_count
             size += len(block.data)
             yield block
-        count = max(1, min(16 * count, count * BLOCK_BYTES // size))
+        bytes_so_far += size
+        wanted = min(max(bytes_so_far // 8, BLOCK_BYTES // 8), BLOCK_BYTES)
+        count = max(1, min(16 * count, count * wanted // size))
 
 
 def _runs_of_one_kind(batch: list[Any]) -> list[list[Any]]:
