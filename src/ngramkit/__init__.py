@@ -1,4 +1,4 @@
-"""Exact, fast n-gram language models: `train` one or `load` one, then score text with it."""
+"""Exact, fast n-gram language models: `train` one or `load` one, then score, predict, generate."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -13,6 +13,11 @@ from ngramkit.errors import (
 )
 
 if TYPE_CHECKING:
+    from ngramkit.bayes.drawn import DrawnModel
+    from ngramkit.bayes.prior import DirichletPrior, Posterior
+    from ngramkit.comparison import Comparison, compare
+    from ngramkit.counts import Counts, count, load_counts
+    from ngramkit.explanation import Explanation
     from ngramkit.model import Model, load
     from ngramkit.results import Evaluation, TokenScore
     from ngramkit.states import State
@@ -20,28 +25,44 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Comparison",
+    "Counts",
+    "DirichletPrior",
+    "DrawnModel",
     "Evaluation",
+    "Explanation",
     "MissingFileError",
     "Model",
     "ModelFileError",
     "NgramkitError",
     "NgramkitWarning",
     "OptionError",
+    "Posterior",
     "State",
     "TextError",
     "TokenScore",
+    "compare",
+    "count",
     "load",
+    "load_counts",
     "train",
 ]
 
 # Imported on first use, so that `import ngramkit` and `--help` do not wait for Numba.
 _HOME_MODULES = {
-    "Evaluation": "results",
-    "Model": "model",
-    "State": "states",
-    "TokenScore": "results",
-    "load": "model",
-    "train": "training",
+    name: module
+    for module, names in {
+        "bayes.drawn": ["DrawnModel"],
+        "bayes.prior": ["DirichletPrior", "Posterior"],
+        "comparison": ["Comparison", "compare"],
+        "counts": ["Counts", "count", "load_counts"],
+        "explanation": ["Explanation"],
+        "model": ["Model", "load"],
+        "results": ["Evaluation", "TokenScore"],
+        "states": ["State"],
+        "training": ["train"],
+    }.items()
+    for name in names
 }
 
 

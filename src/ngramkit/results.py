@@ -66,6 +66,7 @@ class Evaluation:
     tokens: int  # words, and one </s> per sentence
     oovs: int  # tokens that were scored as <unk>
     sentences: int
+    zero_probability_tokens: int  # any makes the perplexity infinite
     log_prob: float  # the sum of all tokens' log10 scores
     log_prob_excluding_oovs: float
 
@@ -73,5 +74,5 @@ class Evaluation:
 def perplexity(log_prob: float, tokens: int) -> float:
     try:
         return math.pow(10, -log_prob / tokens)
-    except OverflowError:
+    except (OverflowError, ZeroDivisionError):
         return math.inf

@@ -14,8 +14,8 @@ from ngramkit.tables.layout import Trie
 from ngramkit.tables.lookup import WINDOW, Scores, Walks, score_ids
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import PADDING, Block
-from ngramkit.text.markers import UNK, Framed, empty_framed, frame_lines
-from ngramkit.text.sources import Sentence, sentence_block
+from ngramkit.text.markers import UNK, Framed, Framing, empty_framed, frame_lines
+from ngramkit.text.sources import Sentence
 from ngramkit.text.splitting import Spans, SplitRule, empty_spans, find_spans
 from ngramkit.text.word_table import WordTable, find_words
 
@@ -23,46 +23,36 @@ _LINE_END = b"\n" + PADDING
 _SHORT_LINE_BYTES = 1 << 14
 
 
-class Workspace(NamedTuple):
-    """Every stage's output. Arrays are longer than what was written to them."""
+class Scored(NamedTuple):
+    """Sentences with their scores. Arrays may be longer than what was written to them."""
 
-    spans: Spans
-    words: U32
     framed: Framed
     scores: Scores
     totals: F64  # per sentence
+
+
+class _Workspace(NamedTuple):
+    spans: Spans
+    words: U32
     walks: Walks
+    scored: Scored
 
 
-class Scored(NamedTuple):
-    data: bytes  # the text as the tokenizer rewrote it, to which the spans refer
-    work: Workspace
-    sentences: int
-
-    @property
-    def size(self) -> int:
-        """The number of ids, counting the one that opens each sentence."""
-        return int(self.work.framed.starts[self.sentences])
-
-
-def _workspace(byte_count: int, line_count: int) -> Workspace:
+def _workspace(byte_count: int, line_count: int) -> _Workspace:
     spans = empty_spans(byte_count, line_count)
     framed = empty_framed(len(spans.starts), line_count)
-    return Workspace(
-        spans,
-        np.empty_like(spans.starts),
-        framed,
-        Scores(np.empty(len(framed.ids), np.float64), np.empty(len(framed.ids), np.uint8)),
-        np.empty(line_count, np.float64),
-        Walks(*(np.empty(cells * WINDOW, np.uint32) for cells in (1, 1, 3))),
-    )
+    scores = Scores(np.empty(len(framed.ids), np.float64), np.empty(len(framed.ids), np.uint8))
+    walks = Walks(*(np.empty(cells * WINDOW, np.uint32) for cells in (1, 1, 3)))
+    scored = Scored(framed, scores, np.empty(line_count, np.float64))
+    return _Workspace(spans, np.empty_like(spans.starts), walks, scored)
 
 
 class _Fixed(NamedTuple):
     table: WordTable
     trie: Trie
     rule: SplitRule
-    work: Workspace
+    work: _Workspace
+    boundaries: int
 
 
 class _PerThread(threading.local):
@@ -72,13 +62,19 @@ class _PerThread(threading.local):
         self._tables = tables
 
     @cached_property
-    def work(self) -> Workspace:
+    def work(self) -> _Workspace:
         return _workspace(_SHORT_LINE_BYTES, 1)
 
     @cached_property
     def score_line(self) -> Any:
         tables = self._tables
-        fixed = _Fixed(tables.vocabulary.table, tables.trie, tables.tokenizer.one_line, self.work)
+        fixed = _Fixed(
+            tables.vocabulary.table,
+            tables.trie,
+            tables.tokenizer.one_line,
+            self.work,
+            int(tables.boundaries),
+        )
         return bound(_score_line, fixed, b"", True, True)
 
 
@@ -91,15 +87,12 @@ class Scorer:
         self._trie = tables.trie
         self._thread = _PerThread(tables)
 
-    def block(self, block: Block, bos: bool, eos: bool, *, skip_blank: bool = False) -> Scored:
-        """Score every line, without the GIL."""
+    def block(self, block: Block, framing: Framing) -> Scored:
+        """Score every line, without the GIL. `totals` has the length that it should."""
         data, rule = self._tokenizer.prepare(block)
         work = _workspace(len(data), block.line_count)
-        flags = (bool(bos), bool(eos), skip_blank)
-        sentences = _score_lines(
-            self._words, self._trie, work, data, rule, block.line_count, *flags
-        )
-        return Scored(data, work, sentences)
+        count = _score_lines(self._words, self._trie, work, data, rule, block.line_count, framing)
+        return work.scored._replace(totals=work.scored.totals[:count])
 
     def short_line(self, line: Any, bos: bool, eos: bool) -> float | None:
         """Score an ordinary `str` in as few steps as can be. Return None for anything else."""
@@ -109,11 +102,11 @@ class Scorer:
             return None
         return self._thread.score_line(data, bos, eos) if len(data) <= _SHORT_LINE_BYTES else None
 
-    def sentence(self, sentence: Sentence, bos: bool, eos: bool) -> Workspace:
-        """Score any sentence. The result lasts until this thread scores another."""
-        if self.short_line(_as_line(sentence), bos, eos) is not None:
-            return self._thread.work
-        return self.block(sentence_block([sentence]), bos, eos).work
+    def short_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> Scored | None:
+        """Like `short_line`, with the details. They last until this thread scores another."""
+        if self.short_line(_as_line(sentence), bos, eos) is None:
+            return None
+        return self._thread.work.scored
 
 
 def _as_line(sentence: Sentence) -> Sentence:
@@ -130,32 +123,29 @@ def _as_line(sentence: Sentence) -> Sentence:
 def _score_lines(
     table: WordTable,
     trie: Trie,
-    work: Workspace,
+    work: _Workspace,
     data: bytes,
     rule: SplitRule,
     line_count: int,
-    bos: bool,
-    eos: bool,
-    skip_blank: bool,
+    framing: Framing,
 ) -> int:
     """Fill `work` and return the number of sentences."""
-    spans, framed = work.spans, work.framed
+    spans = work.spans
+    framed, scores, totals = work.scored
     count = find_spans(data, rule, spans)
     find_words(table, data, spans.starts[:count], spans.ends[:count], signed(UNK), work.words)
-    sentences, _ = frame_lines(
-        work.words, spans.line_ends[:line_count], bos, eos, skip_blank, framed
-    )
-    score_ids(trie, framed.ids[: framed.starts[sentences]], work.scores, work.walks)
+    sentences, _ = frame_lines(work.words, spans.line_ends[:line_count], framing, framed)
+    score_ids(trie, framed.ids[: framed.starts[sentences]], scores, work.walks)
     for sentence in range(sentences):
         total = 0.0
         for index in range(framed.starts[sentence], framed.starts[sentence + 1]):
-            total += work.scores.log_probs[index]
-        work.totals[sentence] = total
+            total += scores.log_probs[index]
+        totals[sentence] = total
     return sentences
 
 
 @brief_kernel
 def _score_line(fixed: Any, data: bytes, bos: bool, eos: bool) -> float:
-    table, trie, rule, work = fixed[0]
-    _score_lines(table, trie, work, data, rule, signed(1), bos, eos, bool(0))
-    return float(work.totals[0])
+    table, trie, rule, work, boundaries = fixed[0]
+    _score_lines(table, trie, work, data, rule, signed(1), Framing(bos, eos, False, boundaries > 0))
+    return float(work.scored.totals[0])

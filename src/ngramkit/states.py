@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from ngramkit.errors import OptionError, TextError
+from ngramkit.system.arrays import U32
 from ngramkit.system.binding import bound
 from ngramkit.system.intrinsics import as_uint32
 from ngramkit.system.jit import brief_kernel
-from ngramkit.tables.lookup import step
+from ngramkit.tables.lookup import no_contexts, step
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import PADDING
-from ngramkit.text.markers import NO_WORD, UNK
+from ngramkit.text.markers import UNK
 from ngramkit.text.word_table import find_word
 
 _PADDING_BYTES = len(PADDING)
@@ -33,6 +34,15 @@ class State(bytes):
     __str__ = __repr__
 
 
+def contexts_of(state: State) -> U32:
+    """Return a copy of a state's `contexts`."""
+    return np.frombuffer(bytearray(state), np.uint32)[1:]
+
+
+def with_contexts(state: State, contexts: U32) -> State:
+    return State(state[:4] + contexts.tobytes())
+
+
 class Stepper:
     """Moves states on. A state is a signature of the model, then the `contexts` of `step`."""
 
@@ -41,7 +51,7 @@ class Stepper:
         self._words = tables.vocabulary.table
         self._trie = trie = tables.trie
         self._signature = zlib.crc32(trie.levels.tobytes() + trie.cells[:1024].tobytes())
-        cells = [self._signature] + [NO_WORD] * (len(trie.levels) - 1)
+        cells = [self._signature, *no_contexts(trie)]
         self.empty = State(np.array(cells, np.uint32).tobytes())
 
     def advance(self, state: State, word: str) -> tuple[float, State]:
@@ -65,7 +75,7 @@ def _advance(fixed: Any, state: bytearray, data: bytes) -> float:
     """Return the word's score and update the state; or NaN, if it is another model's."""
     table, trie, signature = fixed[0]
     cells = as_uint32(state)
-    if len(cells) != len(trie.levels) or cells[0] != signature:
+    if len(cells) != len(trie.levels) + 1 or cells[0] != signature:
         return np.nan
     word = find_word(table, data, len(data) - _PADDING_BYTES)
-    return step(trie, cells[1:], UNK if word < 0 else word)[0]
+    return step(trie, cells[1:], UNK if word < 0 else word)

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from ngramkit import __version__
-from ngramkit.cli import demo, models, scores
+from ngramkit.cli import demo, models, scores, study, words
 from ngramkit.errors import NgramkitError, OptionError, quoted
 
 
@@ -45,12 +45,8 @@ def _discard_output() -> None:
 @click.group(
     cls=_Commands,
     commands=[
-        demo.demo,
-        models.train,
-        models.convert,
-        models.info,
-        scores.score,
-        scores.perplexity,
+        *(demo.demo, models.train, models.convert, models.info, scores.score, scores.perplexity),
+        *(words.predict, words.generate, study.count, study.explain, study.compare),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

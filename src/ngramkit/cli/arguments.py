@@ -25,6 +25,15 @@ threads_option = click.option(
 verify_option = click.option(
     "--verify/--no-verify", default=True, help="Check the model file's checksum before using it."
 )
+boundaries_option = click.option(
+    "--boundaries/--no-boundaries", default=True, help="Put <s> and </s> around each sentence."
+)
+dev_option = click.option(
+    "--dev",
+    metavar="TEXT",
+    type=click.Path(readable=False, path_type=Path),
+    help="Held-out text to fit the method's free parameters to.",
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
@@ -45,3 +54,15 @@ def refuse_overwriting(output: Path, inputs: Sequence[Path | IO[bytes]]) -> None
                     f"the output {quoted(output)} is also an input, and would be overwritten. "
                     "Choose another name."
                 )
+
+
+def not_an_order(context: click.Context, _: click.Parameter, output: str | None) -> Path | None:
+    """Check `-o`, which KenLM's users know as the order."""
+    if output is not None and output.isdecimal():
+        raise click.UsageError(
+            f"-o names the output file, and {output} looks like an order. "
+            f"Use: {context.command_path} TEXT -n {output} -o FILE"
+        )
+    if output == "-":
+        raise click.UsageError("the output must be a file, whose name picks the format.")
+    return None if output is None else Path(output)

@@ -9,6 +9,7 @@ from ngramkit.cli.scores import describe_evaluation
 
 _ORDER = 3
 _HELD_OUT_EVERY = 10
+_CONTEXT = "raises a"
 _EXAMPLES = (
     "the function returns a new object",
     "object new a returns function the",
@@ -18,7 +19,7 @@ _EXAMPLES = (
 
 @click.command()
 def demo() -> None:
-    """Train on Python's own help text, and score some sentences."""
+    """Train on Python's own help text, then score, predict and generate."""
     sentences = _python_help_sentences()
     held_out = sentences[::_HELD_OUT_EVERY]
     training = [line for index, line in enumerate(sentences) if index % _HELD_OUT_EVERY]
@@ -37,6 +38,13 @@ def demo() -> None:
     for token in model.token_scores(_EXAMPLES[-1]):
         match = "unknown word" if token.oov else f"{token.ngram_length}-gram"
         click.echo(f"{token.token:<10}{token.surprisal:6.1f}  {match}")
+
+    click.echo(f"\nMost likely after {_CONTEXT!r}:")
+    for word, prob in model.predict(_CONTEXT, k=4):
+        click.echo(f"{prob:8.3f}  {word}")
+    click.echo("\nGenerated:")
+    for sentence in model.generate(3, seed=0, temperature=0.7, max_words=16):
+        click.echo(f"  {sentence}")
     click.echo("\nNext, on your own text: ngramkit train corpus.txt -o model.ngk")
 
 

@@ -3,6 +3,7 @@
 import json
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -10,17 +11,7 @@ import ngramkit
 from ngramkit.cli import arguments
 from ngramkit.errors import quoted
 from ngramkit.limits import MAX_ORDER
-
-
-def _not_an_order(_: click.Context, __: click.Parameter, output: str) -> Path:
-    if output.isdecimal():
-        raise click.UsageError(
-            f"-o names the output file, and {output} looks like an order. "
-            f"Use: ngramkit train TEXT -n {output} -o model.ngk"
-        )
-    if output == "-":
-        raise click.UsageError("the output must be a file, whose name picks the format.")
-    return Path(output)
+from ngramkit.text.display import shown
 
 
 @click.command()
@@ -30,27 +21,56 @@ def _not_an_order(_: click.Context, __: click.Parameter, output: str) -> Path:
     "--output",
     required=True,
     metavar="MODEL",
-    callback=_not_an_order,
+    callback=arguments.not_an_order,
     help="File to write: ARPA for .arpa (or .arpa.gz, .bz2, .xz, .zst), else ours (.ngk).",
 )
 @click.option("-n", "--order", type=click.IntRange(1, MAX_ORDER), default=5, help="Longest n-gram.")
-@click.option("--smoothing", metavar="NAME", default="modified-kneser-ney", help="Method.")
+@click.option(
+    "--smoothing",
+    metavar="NAME",
+    default="modified-kneser-ney",
+    help="Also mle, laplace, dirichlet, hierarchical-dirichlet, witten-bell, katz, absolute, "
+    "kneser-ney or stupid-backoff.",
+)
+@click.option("--alpha", type=float, help="A Dirichlet's alpha, or stupid back-off's factor.")
+@click.option("--discount", type=float, help="The discount of absolute or kneser-ney.")
+@arguments.dev_option
+@arguments.boundaries_option
+@click.option(
+    "--counts", "from_counts", is_flag=True, help="TEXT is a table from `ngramkit count`."
+)
 @arguments.threads_option
 def train(
-    texts: tuple[str, ...], output: Path, order: int, smoothing: str, threads: int | None
+    texts: tuple[str, ...],
+    output: Path,
+    order: int,
+    boundaries: bool,
+    from_counts: bool,
+    threads: int | None,
+    **method: Any,
 ) -> None:
     """Learn a model from text files, or from standard input."""
     started = time.perf_counter()
     from ngramkit.formats import check_output
 
     files = arguments.text_files(texts)
-    arguments.refuse_overwriting(output, files)
+    arguments.refuse_overwriting(output, [*files, *filter(None, [method["dev"]])])
     check_output(output)
-    model = ngramkit.train(files, order, smoothing, threads=threads)
+    if not from_counts:
+        model = ngramkit.train(files, order, boundaries=boundaries, threads=threads, **method)
+    elif len(files) == 1 and isinstance(files[0], Path) and boundaries:
+        source = click.get_current_context().get_parameter_source("order")
+        chosen = source is not click.core.ParameterSource.DEFAULT
+        counts = ngramkit.load_counts(files[0], threads=threads)
+        model = counts.estimate(order=order if chosen else None, threads=threads, **method)
+    else:
+        raise click.UsageError(
+            "--counts takes one file, which decides whether there are boundaries."
+        )
     model.save(output, threads)
     facts = model.info()
     click.echo(
-        f"Wrote {quoted(output)}: order {order}, {sum(facts['ngrams']):,} n-grams from "
+        f"Wrote {quoted(output)}: order {model.order}, {sum(facts['ngrams']):,} n-grams from "
         f"{facts['training']['tokens']:,} tokens, in {time.perf_counter() - started:.1f} s.",
         err=True,
     )
@@ -85,8 +105,10 @@ def info(model_path: str, as_json: bool, verify: bool) -> None:
     rows = {"order": facts["order"]}
     rows |= {f"{order}-grams": f"{count:,}" for order, count in enumerate(facts["ngrams"], 1)}
     rows["tokenizer"] = facts["tokenizer"]
+    rows["boundaries"] = "yes" if facts["boundaries"] else "no"
+    rows["scores"] = "probabilities" if facts["is_probability"] else "not probabilities"
     for name, value in facts["training"].items():
         if name != "discounts":
             rows[name] = f"{value:,}" if isinstance(value, int) else value
     for name, value in rows.items():
-        click.echo(repr(f"{name:<12}{value}")[1:-1])  # these strings come from the file
+        click.echo(shown(f"{name:<12}{value}"))  # these strings come from the file

@@ -1,6 +1,5 @@
 """Commands that score text."""
 
-import dataclasses
 import json
 import math
 import sys
@@ -38,6 +37,7 @@ def score(
     from ngramkit.scoring import Scorer
     from ngramkit.system.threads import map_in_order, thread_count
     from ngramkit.text.blocks import Block
+    from ngramkit.text.markers import Framing
     from ngramkit.text.sources import read_text
 
     tables = formats.read(model_path, verify, thread_count(threads))
@@ -52,10 +52,10 @@ def score(
 
     def output(task: tuple[int, Block]) -> bytes:
         line, block = task
-        scored = scorer.block(block, bos, eos)
+        scored = scorer.block(block, Framing(bos, eos, boundaries=tables.boundaries))
         if tokens:
-            return token_table.token_rows(scored, line, tables.tokenizer, factor)
-        totals = (scored.work.totals * factor).tolist()
+            return token_table.token_rows(block, scored, line, tables.tokenizer, factor)
+        totals = (scored.totals * factor).tolist()
         return b"%.6f\n" * len(totals) % tuple(totals)
 
     files = arguments.text_files(texts)
@@ -81,18 +81,27 @@ def perplexity(
     """Print a text's perplexity, with and without unknown words."""
     model = ngramkit.load(model_path, verify=verify, threads=threads)
     result = model.evaluate(arguments.text_files(texts), threads)
-    if as_json:  # which has no infinity
-        facts = dataclasses.asdict(result)
-        click.echo(json.dumps({key: v if math.isfinite(v) else None for key, v in facts.items()}))
-    else:
-        click.echo(describe_evaluation(result))
-
-
-def describe_evaluation(result: Evaluation) -> str:
-    return (
-        f"perplexity                 {result.perplexity:.3f}\n"
-        f"perplexity excluding OOVs  {result.perplexity_excluding_oovs:.3f}\n"
-        f"tokens                     {result.tokens:,} (words, and one </s> a sentence)\n"
-        f"OOVs                       {result.oovs:,} ({result.oovs / result.tokens:.2%})\n"
-        f"sentences                  {result.sentences:,}"
+    click.echo(
+        json.dumps(as_json_object(result))
+        if as_json
+        else describe_evaluation(result, model.boundaries)
     )
+
+
+def as_json_object(result: Evaluation) -> dict[str, float | None]:
+    """JSON has no infinity, so that becomes null."""
+    return {key: value if math.isfinite(value) else None for key, value in vars(result).items()}
+
+
+def describe_evaluation(result: Evaluation, boundaries: bool = True) -> str:
+    counted = "words, and one </s> a sentence" if boundaries else "words"
+    rows = {
+        "perplexity": f"{result.perplexity:.3f}",
+        "perplexity excluding OOVs": f"{result.perplexity_excluding_oovs:.3f}",
+        "tokens": f"{result.tokens:,} ({counted})",
+        "OOVs": f"{result.oovs:,} ({result.oovs / result.tokens:.2%})",
+        "sentences": f"{result.sentences:,}",
+    }
+    if result.zero_probability_tokens:
+        rows["tokens of probability zero"] = f"{result.zero_probability_tokens:,}"
+    return "\n".join(f"{name:<26} {value}" for name, value in rows.items())

@@ -6,10 +6,12 @@ import numpy as np
 
 from ngramkit.formats.decimals import MOST_FLOAT_BYTES, write_fixed, write_whole
 from ngramkit.results import BITS_PER_LOG10
-from ngramkit.scoring import Scored, Workspace
+from ngramkit.scoring import Scored
 from ngramkit.system.arrays import U8
 from ngramkit.system.intrinsics import load8, store8
 from ngramkit.system.jit import helper, kernel, signed, unsigned
+from ngramkit.text.blocks import Block
+from ngramkit.text.display import shown_in_bulk
 from ngramkit.text.markers import EOS, UNK
 from ngramkit.text.splitting import Spans, split
 from ngramkit.text.tokenizers import Tokenizer
@@ -22,30 +24,28 @@ _TAB, _NEWLINE, _MINUS = b"\t\n-"
 _END_MARKER = unsigned(int.from_bytes(b"</s>", "little"))
 _INF = unsigned(int.from_bytes(b"inf", "little"))
 
-_C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")
 _FORMULA = re.compile(rb"[=+@-](?<!\S.)(?![\d.,]+\s)(?=\S*[^\s=+@.,-])")
 _OPENS_WITH_QUOTE = re.compile(rb'"(?<!\S.)\S*')
 
 
-def token_rows(scored: Scored, first_line: int, tokenizer: Tokenizer, factor: float) -> bytes:
+def token_rows(
+    block: Block, scored: Scored, first_line: int, tokenizer: Tokenizer, factor: float
+) -> bytes:
     """Return a scored block's rows, with scores multiplied by `factor`."""
-    shown = _as_plain_text(scored.data, tokenizer)
-    spans = split(shown, tokenizer.lines, scored.sentences)
-    out = np.empty(len(shown) + scored.size * _MOST_ROW_BYTES + MOST_FLOAT_BYTES, np.uint8)
-    size = _write_rows(shown, spans, scored.work, scored.sentences, first_line, factor, out)
-    return out[:size].tobytes()
-
-
-def _as_plain_text(data: bytes, tokenizer: Tokenizer) -> bytes:
-    """Respell words that a terminal would obey, a spreadsheet compute or a CSV reader run on."""
-    for byte in {*range(0x20), 0x7F} - set(tokenizer.separators.encode()):
-        if byte in data:
-            data = data.replace(bytes([byte]), b"\\x%02x" % byte)
+    data = tokenizer.prepare(block)[0]
     for separator in tokenizer.separators.replace("\n", "").encode():
         data = data.replace(bytes([separator]), b" ")
-    data = _C1_CONTROL.sub(lambda match: b"\\x%02x" % match[1][0], data)
-    data = _FORMULA.sub(rb"'\g<0>", data)
-    return _OPENS_WITH_QUOTE.sub(lambda match: b'"%s"' % match[0].replace(b'"', b'""'), data)
+    data = as_cells(data)
+    spans = split(data, tokenizer.lines, block.line_count)
+    rows = int(scored.framed.starts[block.line_count])
+    out = np.empty(len(data) + rows * _MOST_ROW_BYTES + MOST_FLOAT_BYTES, np.uint8)
+    return out[: _write_rows(data, spans, scored, first_line, factor, out)].tobytes()
+
+
+def as_cells(words: bytes) -> bytes:
+    """Respell words that a terminal would obey, a spreadsheet compute or a CSV reader run on."""
+    words = _FORMULA.sub(rb"'\g<0>", shown_in_bulk(words, keep=b"\n"))
+    return _OPENS_WITH_QUOTE.sub(lambda match: b'"%s"' % match[0].replace(b'"', b'""'), words)
 
 
 @helper
@@ -68,16 +68,15 @@ def _write_byte(out: U8, at: int, byte: int) -> int:
 def _write_rows(
     data: bytes,
     spans: Spans,
-    work: Workspace,
-    sentences: int,
+    scored: Scored,
     first_line: int,
     factor: float,
     out: U8,
 ) -> int:
-    framed, scores = work.framed, work.scores
+    framed, scores, totals = scored
     tab = signed(_TAB)
     at = 0
-    for sentence in range(sentences):
+    for sentence in range(len(totals)):
         word = signed(framed.first_words[sentence])
         for index in range(framed.starts[sentence] + 1, framed.starts[sentence + 1]):
             at = _write_byte(out, write_whole(out, at, first_line + sentence), tab)

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from ngramkit.system.arrays import F32
+from ngramkit.system.arrays import F32, F64
 from ngramkit.system.jit import helper, kernel
 from ngramkit.system.threads import run_all, slices
-from ngramkit.tables.layout import BACKOFF, PROB, Trie
+from ngramkit.tables.layout import BACKOFF, PROB, WIDE, Trie
 
 _TASK_CELLS = 1 << 20
 _MANTISSA_BITS = 52
@@ -21,13 +21,20 @@ _TWO_LOG10_E = 0.8685889638065036
 
 
 def take_logarithms(trie: Trie, threads: int) -> None:
-    """Replace every PROB and BACKOFF, all in [0, 1], with its log10."""
+    """Replace every PROB and BACKOFF with its log10."""
     tasks = [
         (trie.values[start:][part], width)
         for start, slots, width, _ in trie.levels.tolist()
         for part in slices(slots * width, _TASK_CELLS)
     ]
     run_all(lambda task: _take_logarithms(*task), tasks, threads, "finishing")
+
+
+def logarithms(values: F64) -> F32:
+    """Return what the values would become as BACKOFFs."""
+    records = np.repeat(values.astype(np.float32), WIDE)
+    _take_logarithms(records, WIDE)
+    return records[BACKOFF::WIDE].copy()
 
 
 @helper
@@ -48,6 +55,7 @@ def _take_logarithms(values: F32, width: int) -> None:
     for index in range(len(values)):
         value = values[index]
         field = index & (width - 1)
-        logarithm = np.float32(min(_log10(value), 0.0) if value > 0 else -np.inf)
+        most = 0.0 if field == PROB else np.inf  # a sum of rounded parts can pass 1
+        logarithm = np.float32(min(_log10(value), most) if value > 0 else -np.inf)
         is_number = ((field == PROB) | (field == BACKOFF)) & (value == value)
         values[index] = logarithm if is_number else value

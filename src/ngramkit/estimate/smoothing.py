@@ -3,65 +3,154 @@
     p(w|h) = (kept(h w) + passed(h) p(w|h')) / (kept(h) + passed(h))
 
 Here kept(h) and passed(h) are sums over the words seen after h. To add a method, write a function
-from `Counts` to a `Smoothing`, and name it in `METHODS`.
+that returns a `Smoothing`, and name it in `METHODS`.
 """
 
-import warnings
 from collections.abc import Callable
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.errors import NgramkitWarning
-from ngramkit.estimate.counting import Counts, LevelCounts
-from ngramkit.system.arrays import F64
+from ngramkit.errors import require_positive
+from ngramkit.estimate import concentrations, discounts, fitting
+from ngramkit.estimate.counting import LevelCounts, ShardedCounts
+from ngramkit.estimate.rules import Division, Leftover, Settings, Smoothing
+from ngramkit.system.arrays import F64, Unsigned
 
-FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
-
-
-class Division(NamedTuple):
-    """Per n-gram: the weight it keeps, and the weight it passes to the shorter context."""
-
-    kept: F64
-    passed: F64
+STUPID_BACKOFF_FACTOR = 0.4
 
 
-class Smoothing(NamedTuple):
-    divide: Callable[[int, LevelCounts], Division]  # takes the n-grams' order
-    parameters: dict[str, Any]  # stored in the model, as JSON
+def _undiscounted(counts: Unsigned, strength: float = 0.0) -> Division:
+    return Division(counts.astype(np.float64), np.zeros(len(counts)), strength)
 
 
-def modified_kneser_ney(counts: Counts) -> Smoothing:
-    """Chen and Goodman's method: per order, a discount each for adjusted counts 1, 2 and 3+."""
-    orders = range(1, counts.order + 1)
-    estimates = [_estimate_discounts(counts.of_order(order)) for order in orders]
-    if failed := [str(order) for order, found in zip(orders, estimates, strict=True) if not found]:
-        warnings.warn(
-            f"the discounts of order {', '.join(failed)} cannot be estimated, as happens with "
-            "little text or few distinct words. Using 0.5, 1 and 1.5 there.",
-            NgramkitWarning,
-            stacklevel=3,
+def _discounted(counts: Unsigned, by_count: F64) -> Division:
+    """Take `by_count[k - 1]` from a count of k, and the last from any larger."""
+    discount = np.take([0.0, *by_count], counts, mode="clip")
+    return Division(counts - discount, discount)
+
+
+def mle(counts: ShardedCounts, settings: Settings) -> Smoothing:
+    """c(h w) / c(h)."""
+    floor = np.zeros(len(counts.vocabulary))
+    return Smoothing(lambda _, level: _undiscounted(level.raw), {}, Leftover.FLOOR, floor)
+
+
+def stupid_backoff(counts: ShardedCounts, settings: Settings) -> Smoothing:
+    """c(h w) / c(h) if h w was seen, or else alpha times the score after h'."""
+    given = STUPID_BACKOFF_FACTOR if settings.alpha is None else settings.alpha
+    factor = require_positive("alpha", given, most=1)
+    return Smoothing(
+        lambda _, level: _undiscounted(level.raw), {"alpha": factor}, Leftover.NOWHERE, None, factor
+    )
+
+
+def dirichlet(counts: ShardedCounts, settings: Settings) -> Smoothing:
+    """(c(h w) + alpha_w) / (c(h) + the sum of alpha)."""
+    alpha = settings.alpha
+    if alpha is None:
+        alpha = (
+            concentrations.most_evident_alpha(counts, settings.threads)
+            if settings.dev is None
+            else fitting.fit_alpha(counts, settings.dev)
         )
-    discounts = [list(found or FALLBACK_DISCOUNTS) for found in estimates]
+    return dirichlet_with(
+        concentrations.alpha_per_word(alpha, counts.vocabulary, counts.predictable)
+    )
+
+
+def dirichlet_with(alphas: F64) -> Smoothing:
+    total = float(alphas.sum())
+    distinct = np.unique(alphas[alphas > 0])
+    parameters = {
+        "alpha": distinct.item() if len(distinct) == 1 else "per word",
+        "alpha_sum": total,
+    }
+    return Smoothing(
+        lambda _, level: _undiscounted(level.raw, total), parameters, Leftover.FLOOR, alphas / total
+    )
+
+
+def laplace(counts: ShardedCounts, settings: Settings) -> Smoothing:
+    return dirichlet(counts, settings._replace(alpha=1.0))
+
+
+def hierarchical_dirichlet(counts: ShardedCounts, settings: Settings) -> Smoothing:
+    """(c(h w) + alpha p(w|h')) / (c(h) + alpha), with an alpha for each order."""
+    if settings.alpha is not None:
+        alphas = concentrations.alpha_per_order(settings.alpha, counts.order)
+    else:
+        alphas = concentrations.alphas_from_variety(counts, settings.threads)
+        if settings.dev is not None:
+            alphas = fitting.fit_strengths(counts, settings.dev, alphas)
+    return Smoothing(
+        lambda order, level: _undiscounted(level.raw, float(alphas[order - 1])),
+        {"alpha": alphas.tolist()},
+    )
+
+
+def witten_bell(counts: ShardedCounts, settings: Settings) -> Smoothing:
+    """A context passes on one count for each distinct word seen after it."""
+
+    def divide(_: int, level: LevelCounts) -> Division:
+        return Division(level.raw.astype(np.float64), (level.raw > 0).astype(np.float64))
+
+    return Smoothing(divide, {})
+
+
+def _discounting(counts: ShardedCounts, settings: Settings, kind: str, classes: int) -> Smoothing:
+    """Subtract from the `raw` or `adjusted` counts one of so many discounts per order."""
+    if settings.discount is not None:
+        found = np.full((counts.order, 1), require_positive("discount", settings.discount, most=1))
+    else:
+        found = discounts.absolute_discounts(counts, kind, classes, quiet=settings.dev is not None)
+        if settings.dev is not None:
+            found = fitting.fit_discounts(counts, settings.dev, kind, found)
+    return Smoothing(
+        lambda order, level: _discounted(getattr(level, kind), found[order - 1]),
+        {"discounts": found.tolist()},
+    )
+
+
+def absolute(counts: ShardedCounts, settings: Settings) -> Smoothing:
+    """Every seen n-gram passes on the same discount."""
+    return _discounting(counts, settings, "raw", classes=1)
+
+
+def kneser_ney(counts: ShardedCounts, settings: Settings) -> Smoothing:
+    """The same, but lower orders count the distinct words before an n-gram."""
+    return _discounting(counts, settings, "adjusted", classes=1)
+
+
+def modified_kneser_ney(counts: ShardedCounts, settings: Settings) -> Smoothing:
+    """The same, with a discount each for counts of 1, 2, and 3 or more."""
+    return _discounting(counts, settings, "adjusted", classes=3)
+
+
+def katz(counts: ShardedCounts, settings: Settings) -> Smoothing:
+    """Small counts get Good-Turing discounts, and only unseen words share what that frees."""
+    found = discounts.good_turing_discounts(counts)
 
     def divide(order: int, level: LevelCounts) -> Division:
-        discount = np.take([0.0, *discounts[order - 1]], level.adjusted, mode="clip")
-        return Division(level.adjusted - discount, discount)
+        return _discounted(level.raw, found[order - 1])._replace(reserve=1.0)
 
-    return Smoothing(divide, {"discounts": discounts})
-
-
-def _estimate_discounts(shards: list[LevelCounts]) -> list[float] | None:
-    """Return D_k = k - (k + 1) Y t_(k+1) / t_k, where t_k n-grams have the adjusted count k."""
-    t = {k: sum(int(np.count_nonzero(s.adjusted == k)) for s in shards) for k in (1, 2, 3, 4)}
-    if not (t[1] and t[2] and t[3]):
-        return None
-    y = Fraction(t[1], t[1] + 2 * t[2])
-    discounts = {k: k - (k + 1) * y * t[k + 1] / t[k] for k in (1, 2, 3)}
-    # A discount of 0 could leave a context nothing for unseen words.
-    usable = all(0 < discount <= k for k, discount in discounts.items())
-    return [float(discount) for discount in discounts.values()] if usable else None
+    return Smoothing(divide, {"discounts": found.tolist()}, Leftover.UNSEEN_WORDS)
 
 
-METHODS: dict[str, Callable[[Counts], Smoothing]] = {"modified-kneser-ney": modified_kneser_ney}
+class Method(NamedTuple):
+    smooth: Callable[[ShardedCounts, Settings], Smoothing]
+    options: tuple[str, ...] = ()  # the settings that it uses
+
+
+METHODS = {
+    "mle": Method(mle),
+    "laplace": Method(laplace),
+    "dirichlet": Method(dirichlet, ("alpha", "dev")),
+    "hierarchical-dirichlet": Method(hierarchical_dirichlet, ("alpha", "dev")),
+    "witten-bell": Method(witten_bell),
+    "katz": Method(katz),
+    "absolute": Method(absolute, ("discount", "dev")),
+    "kneser-ney": Method(kneser_ney, ("discount", "dev")),
+    "modified-kneser-ney": Method(modified_kneser_ney, ("dev",)),
+    "stupid-backoff": Method(stupid_backoff, ("alpha",)),
+}

@@ -10,20 +10,18 @@ import numpy as np
 
 from ngramkit.errors import ModelFileError
 from ngramkit.formats.arpa_lines import Entries, as_rows, line_error, parse_entries
+from ngramkit.formats.arpa_meaning import interpreted, tokenizer_for, was_written_by_us
 from ngramkit.formats.arpa_sections import Outline
 from ngramkit.system.arrays import U32
 from ngramkit.system.inputs import Input
 from ngramkit.system.threads import map_in_order
-from ngramkit.tables import layout
 from ngramkit.tables.assembly import assemble
 from ngramkit.tables.rows import ROW_EXTRA_CELLS, DuplicateRowError, sort_rows
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import Block
-from ngramkit.text.markers import BOS, NO_WORD, RESERVED_WORDS, UNK
-from ngramkit.text.tokenizers import EXACT, WHITESPACE, Tokenizer
+from ngramkit.text.markers import NO_WORD, UNK
 from ngramkit.text.vocabulary import Vocabulary, WordCollector
 
-_UNLISTED_LOG_PROB = -100  # for <unk> or </s> in a file without it; KenLM gives <unk> the same
 _CAPITAL_UNK = re.compile(rb"<UNK>(?<=\s<UNK>)(?=\s)")
 _GROWTH = 16
 
@@ -101,7 +99,7 @@ def read_arpa(source: Input, threads: int) -> Tables:
             )
 
     unigram_blocks = list(respelled(unigram_blocks))
-    vocabulary, tokenizer = _read_vocabulary(unigram_blocks)
+    vocabulary, is_ours = _read_vocabulary(unigram_blocks)
     rows = _Rows(outline)
     for order in range(1, len(outline.counts) + 1):
         blocks = unigram_blocks if order == 1 else respelled(outline.section(order))
@@ -117,32 +115,23 @@ def read_arpa(source: Input, threads: int) -> Tables:
         raise ModelFileError(f"{source.name}, line {line} repeats an earlier n-gram.") from None
     del rows
     trie = assemble(shapes, lambda shard, _: numbers[shard], threads)
-    reserved = layout.column(trie, 0, layout.PROB)[: len(RESERVED_WORDS)]
-    reserved[np.isnan(reserved)] = _UNLISTED_LOG_PROB
-    reserved[BOS] = -np.inf
     ngrams = (len(vocabulary), *outline.counts[1:])
-    return Tables(vocabulary, layout.read_only(trie), ngrams, tokenizer, training={})
+    tokenizer = tokenizer_for(unigram_blocks, is_ours)
+    return interpreted(Tables(vocabulary, trie, ngrams, tokenizer, training={}), is_ours)
 
 
 def _lists(blocks: list[Block], word: bytes) -> bool:
     return any(word in block.data and word in block.data.split() for block in blocks)
 
 
-def _read_vocabulary(blocks: list[Block]) -> tuple[Vocabulary, Tokenizer]:
-    """Return the words, and the tokenizer, for which ARPA has no place.
-
-    Other toolkits split text as `EXACT` does. A file that lists the words in the order of our ids
-    was written by us, and gets the default back unless it has words that this could never match.
-    """
+def _read_vocabulary(blocks: list[Block]) -> tuple[Vocabulary, bool]:
+    """Return the words, and whether we wrote the file."""
     collector = WordCollector()
     for block in blocks:
         entries = parse_entries(block, 1)
         collector.add(block.data, entries.word_starts, entries.word_ends)
     vocabulary, ids = collector.finish()
-    is_ours = np.array_equal(ids, np.arange(len(ids)))
-    if is_ours and not any(WHITESPACE.rewrites(block) for block in blocks):
-        return vocabulary, WHITESPACE
-    return vocabulary, EXACT
+    return vocabulary, was_written_by_us(blocks, ids)
 
 
 def _read_block(vocabulary: Vocabulary, order: int, block: Block) -> _Piece:

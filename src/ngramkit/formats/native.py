@@ -40,10 +40,15 @@ def pieces(tables: Tables) -> list[Any]:
     words = tables.vocabulary.table
     header = json.dumps(
         {
+            "boundaries": tables.boundaries,
+            "has_counts": tables.counts is not None,
+            "has_floor": len(tables.trie.floor) > 0,
+            "is_probability": tables.is_probability,
             "ngrams": tables.ngrams,
             "slots": tables.trie.levels[:, 1].tolist(),
             "tokenizer": tables.tokenizer.name,
             "training": tables.training,
+            "unseen_backoff": tables.trie.unseen_backoff,
             "word_bytes": len(words.text),
             "word_buckets": len(words.slots) // BUCKET_CELLS,
         },
@@ -51,7 +56,8 @@ def pieces(tables: Tables) -> list[Any]:
     ).encode()
     header += b" " * _padding(_PREAMBLE.size + len(header))
     body: list[Any] = []
-    for array in (words.slots, words.offsets, words.text, tables.trie.cells):
+    counts = np.empty(0, np.uint32) if tables.counts is None else tables.counts
+    for array in (*words, tables.trie.cells, tables.trie.floor, counts):
         body += [*_in_pieces(array.view(np.uint8)), bytes(_padding(array.nbytes))]
     checksum = 0
     for piece in body:
@@ -81,13 +87,19 @@ def read(source: Input, verify: bool, path: Path | None = None) -> Tables:
             raise ModelFileError(f"is damaged: its checksum does not match. {_REMEDY}")
     except ModelFileError as fault:
         raise ModelFileError(f"{source.name} {fault}") from None
-    slots, offsets, text, cells = arrays
+    slots, offsets, text, cells, floor, counts = arrays
+    trie = layout.trie_over(cells, levels)._replace(
+        floor=floor, unseen_backoff=header["unseen_backoff"]
+    )
     return Tables(
         Vocabulary(WordTable(slots, text, offsets)),
-        layout.read_only(layout.trie_over(cells, levels)),
+        layout.read_only(trie),
         tuple(header["ngrams"]),
         TOKENIZERS[header["tokenizer"]],
         header["training"],
+        header["boundaries"],
+        header["is_probability"],
+        counts if header["has_counts"] else None,
         (str(path.resolve()), checksum) if path and mapped else None,
     )
 
@@ -150,10 +162,15 @@ def _split(data: U8) -> tuple[dict[str, Any], U8, int]:
 def _is_sound(header: dict[str, Any]) -> bool:
     match header:
         case {
+            "boundaries": bool(),
+            "has_counts": bool(),
+            "has_floor": bool(),
+            "is_probability": bool(),
             "ngrams": [*ngrams],
             "slots": [int(words), *_] as slots,
             "tokenizer": str(),
             "training": dict(),
+            "unseen_backoff": float(),
             "word_bytes": int(word_bytes),
             "word_buckets": int(word_buckets),
         }:
@@ -176,6 +193,8 @@ def _arrays(header: dict[str, Any], body: U8) -> tuple[Any, list[Any]]:
         (np.dtype("<i8"), header["slots"][0] + 1),
         (np.dtype("u1"), header["word_bytes"]),
         (np.dtype("<u4"), cell_count),
+        (np.dtype("<f4"), header["slots"][0] * header["has_floor"]),
+        (np.dtype("<u4"), sum(header["slots"]) * header["has_counts"]),
     ]
     sizes = [dtype.itemsize * count for dtype, count in shapes]
     excess = len(body) - sum(size + _padding(size) for size in sizes)

@@ -31,7 +31,7 @@ unbox(_Address)(_unbox_address)
 
 
 def bound(compiled: Callable[..., Any], fixed: tuple[Any, ...], *example: object) -> Any:
-    """Return `compiled` with its first argument bound to a pointer to `fixed`.
+    """Return `compiled` with its first argument bound to a pointer to `fixed`, which holds no bool.
 
     Nothing checks the other arguments: the caller must pass exactly the types of `example`.
     """

@@ -4,13 +4,12 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from numbers import Integral
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 
-from ngramkit.errors import OptionError
+from ngramkit.errors import require_whole
 from ngramkit.system.progress import progress
 
 _Task = TypeVar("_Task")
@@ -25,9 +24,7 @@ def thread_count(threads: int | None) -> int:
     """Return the number of threads to use: by default, one per core this process may run on."""
     if threads is None:
         return int(cast(Any, numba.config).NUMBA_DEFAULT_NUM_THREADS)
-    if not isinstance(threads, Integral) or threads < 1:
-        raise OptionError(f"threads is {threads!r}. Give 1 or more, or None for all cores.")
-    return int(threads)
+    return require_whole("threads", threads, 1)
 
 
 def map_in_order(

@@ -11,7 +11,7 @@ import numpy as np
 
 from ngramkit.errors import ModelFileError
 from ngramkit.limits import MAX_SLOTS_PER_ORDER
-from ngramkit.system.arrays import F32, U32, Unsigned, detached, mapped_zeros
+from ngramkit.system.arrays import F32, I64, U32, Unsigned, detached, mapped_zeros
 from ngramkit.system.intrinsics import choose
 from ngramkit.system.jit import helper, kernel, signed, unsigned
 from ngramkit.system.threads import run_all
@@ -53,20 +53,27 @@ def parents_of(list_sizes: U32) -> U32:
     return parents[:-1]
 
 
+def slot_counts(shards: Sequence[Sequence[Shape]]) -> I64:
+    """Return the number of slots that each shard takes on each level."""
+    return np.array([[shape.slots for shape in shard] for shard in shards], np.int64)
+
+
 def assemble(
     shards: Sequence[Sequence[Shape]],
     numbers_of: Callable[[int, list[U32]], Sequence[Numbers]],
     threads: int,
     *,
     logarithms: bool = True,
+    placed: Callable[[int, int, U32], None] | None = None,
 ) -> Trie:
     """Return the trie.
 
     `numbers_of` is called once per shard, on any thread. It gets the shard's index and, per level,
     the index of each n-gram's context on the level above. Its numbers are `logarithms`, or plain
-    probabilities that the caller will turn into those.
+    probabilities that the caller will turn into those. `placed` is told the slots that the
+    n-grams of each shard and level were given.
     """
-    slots = np.array([[shape.slots for shape in shard] for shard in shards], np.int64)
+    slots = slot_counts(shards)
     totals = slots.sum(axis=0).tolist()
     if max(totals) > MAX_SLOTS_PER_ORDER:
         raise ModelFileError(
@@ -91,6 +98,8 @@ def assemble(
                 below.first_slots,
                 np.float32(0 if logarithms else 1),
             )
+            if placed:
+                placed(index, depth, lists[depth].slots)
 
     run_all(place_shard, range(len(shards)), threads, "building")
     for depth, total in enumerate(totals[1:]):
@@ -104,11 +113,17 @@ class _Lists(NamedTuple):
     parents: U32  # per n-gram, the index of its list
     ends: U32  # per list, the number of n-grams up to its end
     first_slots: U32  # per list, then the slot after the last
+    slots: U32  # per n-gram, once it is placed
 
 
 def _lists(shape: Shape, first_slot: int) -> _Lists:
     sizes = shape.list_sizes.astype(np.uint32)
-    lists = _Lists(parents_of(sizes), np.empty_like(sizes), np.empty(len(sizes) + 1, np.uint32))
+    lists = _Lists(
+        parents_of(sizes),
+        np.empty_like(sizes),
+        np.empty(len(sizes) + 1, np.uint32),
+        np.empty_like(shape.words),
+    )
     _fill_lists(sizes, first_slot, lists)
     return lists
 
@@ -183,6 +198,7 @@ def _place(
             _write(trie, level, slot, repeated, gap_prob, gap_backoff, child)
             slot += 1
         _write(trie, level, slot, word, numbers.probs[index], backoff, child)
+        lists.slots[index] = slot
         slot += 1
         repeated = choose(left == 1, 0, word)
         while slot < choose(left == 1, end, 0):

@@ -39,6 +39,17 @@ class Bucket(NamedTuple):
         _gather(self.ids, self.positions, offset, words)
         return words
 
+    def without(self, word: int) -> "Bucket":
+        """Return the bucket less the sequences that start with `word`."""
+        index = word - self.first_word
+        if index not in range(len(self.sizes)):
+            return self
+        sizes = self.sizes.copy()
+        sizes[index] = 0
+        start = int(sizes[:index].sum())
+        positions = np.delete(self.positions, slice(start, start + int(self.sizes[index])))
+        return self._replace(sizes=sizes, positions=positions)
+
 
 class Groups(NamedTuple):
     """One level of a shard: a group of sequences for each distinct prefix, in trie order."""

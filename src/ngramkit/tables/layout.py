@@ -34,6 +34,9 @@ class Trie(NamedTuple):
     cells: U32
     values: F32  # the same memory, for the cells that hold numbers
     levels: I64  # per level: the fields of a `Level`
+    # Two departures from plain back-off, for the textbook's methods. `lookup.py` defines them.
+    floor: F32  # per word, or empty
+    unseen_backoff: float
 
 
 class Level(NamedTuple):
@@ -56,11 +59,22 @@ def plan_levels(slot_counts: Sequence[int]) -> tuple[I64, int]:
 
 
 def trie_over(cells: U32, levels: I64) -> Trie:
-    return Trie(cells, cells.view(np.float32), levels)
+    return Trie(cells, cells.view(np.float32), levels, np.empty(0, np.float32), 0.0)
 
 
 def read_only(trie: Trie) -> Trie:
-    return trie_over(frozen(trie.cells), frozen(trie.levels))
+    return Trie(
+        frozen(trie.cells),
+        frozen(trie.values),
+        frozen(trie.levels),
+        frozen(trie.floor),
+        float(trie.unseen_backoff),
+    )
+
+
+def record_starts(levels: I64) -> I64:
+    """Number the slots of all levels in one run. Return where each level starts, then the total."""
+    return np.concatenate([[0], np.cumsum(levels[:, 1])])
 
 
 def column(trie: Trie, depth: int, field: int) -> Any:

@@ -1,4 +1,4 @@
-"""Listing the n-grams that a trie holds."""
+"""Listing the n-grams that a trie holds, and finding the record of one."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,21 @@ import numpy as np
 
 from ngramkit.errors import ModelFileError
 from ngramkit.system.arrays import F32, I64, U32
-from ngramkit.system.jit import helper, kernel
-from ngramkit.tables.layout import BACKOFF, CHILD, PROB, WIDE, WORD, Level, Trie, cell, level_at
+from ngramkit.system.jit import brief_kernel, helper, kernel, signed
+from ngramkit.tables.layout import (
+    BACKOFF,
+    CHILD,
+    PROB,
+    WIDE,
+    WORD,
+    Level,
+    Trie,
+    begin_search,
+    cell,
+    child_range,
+    finish_search,
+    level_at,
+)
 
 
 class Listing(NamedTuple):
@@ -77,3 +90,21 @@ def _list(trie: Trie, depth: int, first: int, end: int, path: I64, listing: List
             path[upper] = child = parent
         count += 1
     return count
+
+
+def find_record(trie: Trie, ids: U32) -> int | None:
+    """Return an n-gram's slot on its level, if it has a record."""
+    slot = _find_record(trie, np.ascontiguousarray(ids))
+    return None if slot < 0 else slot
+
+
+@brief_kernel
+def _find_record(trie: Trie, ids: U32) -> int:
+    slot = signed(ids[0])
+    for depth in range(1, len(ids)):
+        level, word = level_at(trie, depth), signed(ids[depth])
+        first, end = child_range(trie, level_at(trie, depth - 1), slot, level)
+        slot, found = finish_search(trie, level, begin_search(trie, level, first, end, word), word)
+        if not found:
+            return -1
+    return slot

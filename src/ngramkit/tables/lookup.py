@@ -5,6 +5,12 @@
 
 Contexts are tried from short to long, so the shorter context's answer is in hand: `_back_off` adds
 to it, and `_match` may replace it. `score_ids` does that for many words at once, `step` for one.
+
+Two of the textbook's methods depart from this, and care how many words of context are known:
+
+- With a `floor` (MLE, Dirichlet), only the longest known context counts. In place of log p(w|h')
+  stands floor(w), whether h is stored or not.
+- With an `unseen_backoff` (stupid back-off), that is the BACKOFF of a context that is not stored.
 """
 
 from typing import NamedTuple
@@ -89,6 +95,31 @@ def score_ids(trie: Trie, ids: U32, scores: Scores, walks: Walks) -> None:
         for depth in range(1, len(trie.levels)):
             live = _move_on(ids, walks, live)
             _look_up(trie, depth, ids, scores, walks, live)
+    if not _is_plain(trie):
+        _apply_departures(trie, ids, scores)
+
+
+@helper
+def _is_plain(trie: Trie) -> bool:
+    return len(trie.floor) == 0 and trie.unseen_backoff == 0
+
+
+@helper
+def _apply_departures(trie: Trie, ids: U32, scores: Scores) -> None:
+    """These models store every part of an n-gram, so the last match is the longest context."""
+    known = stored = 0
+    for index in range(len(ids)):
+        word = signed(ids[index])
+        if _opens_sentence(word):
+            known = stored = min(signed(word == BOS), len(trie.levels) - 1)
+            continue
+        if len(trie.floor) == 0:
+            scores.log_probs[index] += (known - stored) * trie.unseen_backoff
+        elif scores.lengths[index] <= known:
+            backoff = scores.log_probs[index] if stored == known else 0.0
+            scores.log_probs[index] = backoff + trie.floor[word]
+        known = min(known + 1, len(trie.levels) - 1)
+        stored = min(signed(scores.lengths[index]), known)
 
 
 @helper
@@ -127,7 +158,7 @@ def _look_up(trie: Trie, depth: int, ids: U32, scores: Scores, walks: Walks, liv
             at = walks.indices[walk]
             context = signed(walks.slots[walk])
             backoff, search = _back_off(trie, above, level, context, signed(ids[at]))
-            scores.log_probs[at] += backoff
+            scores.log_probs[at] = backoff + (0.0 if len(trie.floor) else scores.log_probs[at])
             keep_search(walks.searches, walk, search)
         if walk >= _LAG:
             ready = unsigned(walk - _LAG)
@@ -139,31 +170,95 @@ def _look_up(trie: Trie, depth: int, ids: U32, scores: Scores, walks: Walks, liv
             scores.lengths[at] = choose(matched, depth + 1, signed(scores.lengths[at]))
 
 
-@helper
-def step(trie: Trie, contexts: U32, word: int) -> tuple[float, int]:
-    """Score one word, and move `contexts` on past it. Return its score and matched length.
+def no_contexts(trie: Trie) -> U32:
+    """Return the `contexts` of `step` before any word.
 
-    `contexts[k]` is the slot of the last `k + 1` words, or `NO_WORD` where they are not stored or
-    can change no later score. So histories that differ only in such words compare equal.
+    Cell k is the slot of the last k + 1 words, or `NO_WORD` where they are not stored or can change
+    no later score. So histories that differ only in such words compare equal. The last cell is the
+    number of words known, up to the longest context; for plain back-off it is always that.
     """
-    for depth in range(1, len(trie.levels)):  # only to have the reads overlap
+    longest = len(trie.levels) - 1
+    is_plain = len(trie.floor) == 0 and trie.unseen_backoff == 0
+    return np.array([NO_WORD] * longest + [longest if is_plain else 0], np.uint32)
+
+
+class Layer(NamedTuple):
+    """One context's part in a distribution: its list of words, and the weight of all others."""
+
+    first: int
+    end: int
+    backoff: float
+
+
+@helper
+def uses_floor(trie: Trie, contexts: U32) -> bool:
+    return len(trie.floor) > 0 and contexts[len(contexts) - 1] > 0
+
+
+@helper
+def base_log_prob(trie: Trie, on_floor: bool, word: int) -> float:
+    """Return a word's score before any context has had its say."""
+    return np.float64(
+        trie.floor[word] if on_floor else trie.values[cell(level_at(trie, 0), word, PROB)]
+    )
+
+
+@helper
+def _counts(trie: Trie, contexts: U32, depth: int) -> bool:
+    """Whether the context of `depth` words has a say."""
+    known = contexts[len(contexts) - 1]
+    return bool(depth == known if len(trie.floor) else depth <= known)
+
+
+@helper
+def layer_at(trie: Trie, contexts: U32, depth: int) -> Layer:
+    above = level_at(trie, depth - 1)
+    context = signed(contexts[depth - 1])
+    if not _counts(trie, contexts, depth):
+        return Layer(signed(0), signed(0), 0.0)
+    if context >= above.slots:
+        return Layer(signed(0), signed(0), trie.unseen_backoff)
+    first, end = child_range(trie, above, context, level_at(trie, depth))
+    return Layer(first, end, np.float64(trie.values[cell(above, context, BACKOFF)]))
+
+
+@helper
+def is_shadowed(trie: Trie, contexts: U32, depth: int, word: int) -> bool:
+    """Whether a context of more than `depth` words gives this word a score of its own."""
+    for longer in range(depth + 1, len(trie.levels)):
+        first, end, _ = layer_at(trie, contexts, longer)
+        level = level_at(trie, longer)
+        if (
+            first < end
+            and _match(trie, level, begin_search(trie, level, first, end, word), word, 0.0)[2]
+        ):
+            return True
+    return False
+
+
+@helper
+def step(trie: Trie, contexts: U32, word: int) -> float:
+    """Return one word's score, and move `contexts` on past it."""
+    longest = len(trie.levels) - 1
+    for depth in range(1, longest + 1):  # only to have the reads overlap
         above, level = level_at(trie, depth - 1), level_at(trie, depth)
         if contexts[depth - 1] < above.slots:
             _back_off(trie, above, level, signed(contexts[depth - 1]), word)
 
-    log_prob: float = np.float64(trie.values[cell(level_at(trie, 0), word, PROB)])
-    length = 1
+    log_prob = base_log_prob(trie, uses_floor(trie, contexts), word)
     slot = word
-    for depth in range(1, len(trie.levels)):
+    for depth in range(1, longest + 1):
         above, level = level_at(trie, depth - 1), level_at(trie, depth)
         context = signed(contexts[depth - 1])
         contexts[depth - 1] = slot if _matters(trie, above, slot, level) else NO_WORD
-        slot = NO_WORD
+        slot, score = NO_WORD, log_prob + trie.unseen_backoff
         if context < above.slots and word != BOS:
             backoff, search = _back_off(trie, above, level, context, word)
-            slot, log_prob, matched = _match(trie, level, search, word, log_prob + backoff)
-            length = depth + 1 if matched else length
-    return log_prob, length
+            slot, score, _ = _match(trie, level, search, word, log_prob + backoff)
+        log_prob = score if _counts(trie, contexts, depth) else log_prob
+    if not _is_plain(trie):
+        contexts[longest] = min(1 if word == BOS else contexts[longest] + 1, longest)
+    return log_prob
 
 
 @helper

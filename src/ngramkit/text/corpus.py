@@ -1,6 +1,7 @@
 """Reading a training text into one array of word ids."""
 
 import threading
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +12,28 @@ from ngramkit.system.arrays import U32, detached, mapped_zeros
 from ngramkit.system.jit import kernel
 from ngramkit.system.threads import map_in_order, run_all
 from ngramkit.text.blocks import Block
-from ngramkit.text.markers import BOS, EOS, empty_framed, frame_lines
-from ngramkit.text.sources import Text, describe, read_text
+from ngramkit.text.markers import BOS, EOS, UNK, Framed, Framing, empty_framed, frame_lines
+from ngramkit.text.sources import Text, describe, read_text, warn_if_file_names
 from ngramkit.text.splitting import split
 from ngramkit.text.tokenizers import Tokenizer
 from ngramkit.text.vocabulary import Vocabulary, WordCollector
 
 
 class Corpus(NamedTuple):
+    """`ids` has each sentence with its markers, between an EOS and a BOS as if there were more.
+
+    With no boundaries it has only an EOS before each sentence and after the last.
+    """
+
     vocabulary: Vocabulary
-    ids: U32  # sentences with their markers, between an EOS and a BOS as if there were more
+    ids: U32
     sentences: int
+    boundaries: bool
+
+    @property
+    def tokens(self) -> int:
+        """The number of words, and of ends of sentences if there are boundaries."""
+        return len(self.ids) - self.sentences - (2 if self.boundaries else 1)
 
 
 class _Part(NamedTuple):
@@ -32,8 +44,19 @@ class _Part(NamedTuple):
     sentences: int
 
 
-def read_corpus(text: Text, tokenizer: Tokenizer, threads: int) -> Corpus:
-    """Number the words of a text. Each thread keeps its own list of them until the end."""
+def read_corpus(
+    text: Text,
+    tokenizer: Tokenizer,
+    threads: int,
+    *,
+    boundaries: bool = True,
+    words: Sequence[str] = (),
+) -> Corpus:
+    """Number the words of a text. Each thread keeps its own list of them until the end.
+
+    The vocabulary also gets `words`, whether the text has them or not.
+    """
+    warn_if_file_names(text)
     collectors: dict[int, WordCollector] = {}
 
     def read(block: Block) -> _Part:
@@ -57,6 +80,7 @@ def read_corpus(text: Text, tokenizer: Tokenizer, threads: int) -> Corpus:
 
     first, *others = collectors
     merged = {thread: collectors[first].merge(collectors[thread]) for thread in others}
+    collectors[first].add_words(words)
     vocabulary, final_ids = collectors[first].finish()
     renumbering = {first: final_ids} | {thread: final_ids[merged[thread]] for thread in others}
 
@@ -68,7 +92,22 @@ def read_corpus(text: Text, tokenizer: Tokenizer, threads: int) -> Corpus:
         _translate(part.numbers, renumbering[part.thread], ids[starts[index] :])
 
     run_all(renumber, range(len(parts)), threads)
-    return Corpus(vocabulary, ids, sum(part.sentences for part in parts))
+    sentences = sum(part.sentences for part in parts)
+    return Corpus(vocabulary, ids if boundaries else ids[ids != BOS], sentences, boundaries)
+
+
+def frame_block(
+    block: Block, tokenizer: Tokenizer, vocabulary: Vocabulary, framing: Framing
+) -> Framed:
+    """Return a block's sentences in the ids of a finished vocabulary."""
+    data, rule = tokenizer.prepare(block)
+    spans = split(data, rule, block.line_count)
+    words = vocabulary.find(data, spans.starts, spans.ends, UNK)
+    framed = empty_framed(len(words), block.line_count)
+    count, _ = frame_lines(words, spans.line_ends, framing, framed)
+    return Framed(
+        framed.ids[: framed.starts[count]], framed.starts[: count + 1], framed.first_words[:count]
+    )
 
 
 def _number_block(block: Block, tokenizer: Tokenizer, collector: WordCollector) -> tuple[U32, int]:
@@ -76,7 +115,7 @@ def _number_block(block: Block, tokenizer: Tokenizer, collector: WordCollector) 
     spans = split(data, rule, block.line_count)
     words = collector.add(data, spans.starts, spans.ends)
     framed = empty_framed(len(words), block.line_count)
-    sentences, stray_line = frame_lines(words, spans.line_ends, True, True, True, framed)
+    sentences, stray_line = frame_lines(words, spans.line_ends, Framing(skip_blank=True), framed)
     if stray_line >= 0:
         raise TextError(
             f"{block.place(stray_line)} has <s> or </s> inside it. They may only stand around a "

@@ -20,15 +20,20 @@ class Framed(NamedTuple):
     first_words: U32  # per sentence, the index of its first real word among the block's words
 
 
+class Framing(NamedTuple):
+    bos: bool = True
+    eos: bool = True
+    skip_blank: bool = False
+    boundaries: bool = True  # without them, markers are never added, and typed ones are dropped
+
+
 def empty_framed(word_count: int, line_count: int) -> Framed:
     sizes = (word_count + 2 * line_count, line_count + 1, line_count)
     return Framed(*(np.empty(size, np.uint32) for size in sizes))
 
 
 @kernel
-def frame_lines(
-    words: U32, line_ends: U32, bos: bool, eos: bool, skip_blank: bool, framed: Framed
-) -> tuple[int, int]:
+def frame_lines(words: U32, line_ends: U32, framing: Framing, framed: Framed) -> tuple[int, int]:
     """Mark each line. Markers typed around a line are its own; inside it they become `UNK`.
 
     Return the number of sentences, and the first line with a marker inside it, or -1.
@@ -44,11 +49,12 @@ def frame_lines(
             first += 1
         while first < end and words[end - 1] == EOS:
             end -= 1
-        if first < end or not skip_blank:
+        if first < end or not framing.skip_blank:
             framed.starts[sentences] = size
             framed.first_words[sentences] = first
             sentences += 1
-            framed.ids[size] = BOS if bos or first > line_start else NO_WORD
+            opens = framing.bos or first > line_start
+            framed.ids[size] = BOS if opens and framing.boundaries else NO_WORD
             size += 1
             for index in range(first, end):
                 word = words[index]
@@ -57,7 +63,7 @@ def frame_lines(
                     stray_line = line if stray_line < 0 else stray_line
                 framed.ids[size] = word
                 size += 1
-            if eos or end < line_end:
+            if framing.boundaries and (framing.eos or end < line_end):
                 framed.ids[size] = EOS
                 size += 1
         line_start = line_end

@@ -3,12 +3,12 @@
 import codecs
 import io
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, groupby, islice
 from typing import IO, Any, cast
 
-from ngramkit.errors import NgramkitWarning, TextError, quoted
+from ngramkit.errors import TextError, quoted, warn
 from ngramkit.limits import MAX_LINE_BYTES
 from ngramkit.signatures import HEAD_BYTES, model_kind
 from ngramkit.system.inputs import Input, PathLike, open_input, require_file
@@ -22,16 +22,39 @@ from ngramkit.text.blocks import (
     file_blocks,
 )
 
+
+@dataclass(frozen=True)
+class KeptText:
+    """A text that was read into memory, and can be read again."""
+
+    name: str
+    blocks: list[Block]
+
+
 Sentence = str | Sequence[str]
-Text = PathLike | IO[str] | IO[bytes] | Iterable[os.PathLike[str] | IO[bytes]] | Iterable[Sentence]
+Text = (
+    PathLike
+    | IO[str]
+    | IO[bytes]
+    | Iterable[os.PathLike[str] | IO[bytes]]
+    | Iterable[Sentence]
+    | KeptText
+)
 
 _FILE_TYPES = (os.PathLike, io.IOBase)
 _FIRST_BATCH_SENTENCES = 256
 _STR_HINT = "A str is taken as a path. To pass sentences, put them in a list: ['call me ishmael']."
 
 
+def kept_text(text: Text) -> KeptText:
+    warn_if_file_names(text)
+    return KeptText(describe(text), list(read_text(text, None)))
+
+
 def read_text(text: Text, label: str | None, *, wait: bool = True) -> Iterator[Block]:
     """Yield the text's lines in order. Unless told to `wait`, pass on a pipe's lines at once."""
+    if isinstance(text, KeptText):
+        return iter(text.blocks)
     if isinstance(text, str):
         require_file(text, TextError, _STR_HINT)
     if isinstance(text, (str, *_FILE_TYPES)):
@@ -48,6 +71,8 @@ def read_text(text: Text, label: str | None, *, wait: bool = True) -> Iterator[B
 
 def describe(text: Text) -> str:
     """Name a text for a message."""
+    if isinstance(text, KeptText):
+        return text.name
     only = text[0] if isinstance(text, list) and len(text) == 1 else None
     if isinstance(only, _FILE_TYPES):
         return describe(cast(Text, only))
@@ -61,11 +86,9 @@ def warn_if_file_names(text: Text) -> None:
     if not (isinstance(text, list | tuple) and text):
         return
     if all(isinstance(item, str) and os.path.isfile(item) for item in text):
-        warnings.warn(
+        warn(
             f"{quoted(text[0])} names a file, but a list of str is read as sentences. "
-            "To read the files, pass pathlib.Path objects.",
-            NgramkitWarning,
-            stacklevel=3,
+            "To read the files, pass pathlib.Path objects."
         )
 
 

@@ -1,6 +1,6 @@
 """A model's words, and collecting them from text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, overload
@@ -14,7 +14,7 @@ from ngramkit.system.binding import bound
 from ngramkit.system.jit import brief_kernel
 from ngramkit.system.threads import slices
 from ngramkit.text.blocks import PADDING
-from ngramkit.text.markers import RESERVED_WORDS
+from ngramkit.text.markers import BOS, RESERVED_WORDS, UNK
 from ngramkit.text.word_table import (
     BUCKET_CELLS,
     TEXT_PADDING,
@@ -75,6 +75,9 @@ class Vocabulary(Sequence[str]):
         find_words(self.table, data, starts, ends, missing, ids)
         return ids
 
+    def ids_of(self, words: Iterable[str], missing: int) -> U32:
+        return np.array([missing if (n := self._id(word)) < 0 else n for word in words], np.uint32)
+
     def _id(self, word: str) -> int:
         data = word.encode(errors="surrogatepass")
         return int(self._find_one(data + PADDING, len(data)))
@@ -87,6 +90,35 @@ class Vocabulary(Sequence[str]):
         return Vocabulary, (self.table,)
 
 
+class UnmarkedVocabulary(Sequence[str]):
+    """A vocabulary as users see it in a model with no boundaries: without `<s>` and `</s>`."""
+
+    def __init__(self, full: Vocabulary) -> None:
+        self._full = full
+
+    def __len__(self) -> int:
+        return len(self._full) - 2
+
+    def __getitem__(self, index: Any) -> Any:
+        places = range(len(self))[index]
+        if isinstance(places, range):
+            return [self[place] for place in places]
+        return self._full[places + 2 if places else UNK]
+
+    def __contains__(self, word: object) -> bool:
+        return word in self._full and word not in RESERVED_WORDS[BOS:]
+
+    def index(self, value: str, start: int = 0, stop: int | None = None) -> int:
+        place = max(self._full.index(value) - 2, UNK)
+        if value not in self or place not in range(len(self))[start:stop]:
+            raise ValueError(f"{value!r} is not in the vocabulary")
+        return place
+
+
+def visible_words(vocabulary: Vocabulary, boundaries: bool) -> Sequence[str]:
+    return vocabulary if boundaries else UnmarkedVocabulary(vocabulary)
+
+
 @brief_kernel
 def _find_one(table: Any, data: bytes, length: int) -> int:
     return find_word(table[0], data, length)
@@ -97,9 +129,12 @@ class WordCollector:
 
     def __init__(self) -> None:
         self._allocate(0, 0)
-        ends = np.cumsum([len(word) for word in RESERVED_WORDS], dtype=np.uint32)
-        starts = np.array([0, *ends[:-1]], np.uint32)
-        self.add("".join(RESERVED_WORDS).encode() + PADDING, starts, ends)
+        self.add_words(RESERVED_WORDS)
+
+    def add_words(self, words: Sequence[str]) -> U32:
+        spellings = list(map(str.encode, words))
+        bounds = np.cumsum([0, *map(len, spellings)]).astype(np.uint32)
+        return self.add(b"".join(spellings) + PADDING, bounds[:-1], bounds[1:])
 
     def add(self, data: bytes, starts: U32, ends: U32) -> U32:
         """Return the numbers of the words at these places in a padded text."""

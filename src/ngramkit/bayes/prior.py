@@ -1,0 +1,119 @@
+"""The Dirichlet prior over n-gram models, and its posterior given a text."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ngramkit.bayes.drawn import Concentrations, DrawnModel, context_after
+from ngramkit.errors import OptionError, TextError, quoted, require_positive, require_whole
+from ngramkit.estimate.concentrations import alpha_per_word, log_evidence
+from ngramkit.estimate.count_index import CountIndex
+from ngramkit.estimate.counting import ShardedCounts, count_ngrams
+from ngramkit.estimate.recipe import smoothed_tables
+from ngramkit.estimate.rules import Alpha
+from ngramkit.estimate.smoothing import dirichlet_with
+from ngramkit.limits import MAX_ORDER
+from ngramkit.model import Model
+from ngramkit.system.threads import thread_count
+from ngramkit.text.corpus import read_corpus
+from ngramkit.text.markers import BOS, EOS, RESERVED_WORDS, UNK
+from ngramkit.text.sources import Sentence, Text
+from ngramkit.text.tokenizers import WHITESPACE
+from ngramkit.text.vocabulary import WordCollector
+
+
+class DirichletPrior:
+    """Each context has its own distribution over the words and `</s>`, from one shared Dirichlet.
+
+    `alpha` is a number, a mapping from each word and `</s>` to one, or a list in that order.
+    """
+
+    def __init__(self, vocabulary: Iterable[str], order: int = 3, alpha: Alpha = 1.0) -> None:
+        if isinstance(vocabulary, str):
+            raise OptionError("the vocabulary is one str. Give a list of words: text.split().")
+        given = list(dict.fromkeys(WHITESPACE.split(list(vocabulary))))
+        if not set(given) - set(RESERVED_WORDS[BOS:]):
+            raise OptionError("the vocabulary is empty. Give a list of words.")
+        collector = WordCollector()
+        collector.add_words(given)
+        words = collector.finish()[0]
+        outcomes = list(dict.fromkeys([*given, RESERVED_WORDS[EOS]]))
+        if isinstance(alpha, Sequence | np.ndarray) and not isinstance(alpha, str):
+            if len(alpha) != len(outcomes):
+                raise OptionError(
+                    f"alpha has {len(alpha)} numbers. Give {len(outcomes)}: one for each word, "
+                    "then one for </s>."
+                )
+            alpha = dict(zip(outcomes, alpha, strict=True))
+        possible = np.ones(len(words), np.bool_)
+        possible[[UNK, BOS]] = RESERVED_WORDS[UNK] in given, False
+        self.order = require_whole("order", order, 1, MAX_ORDER)
+        self._concentrations = Concentrations(words, alpha_per_word(alpha, words, possible), None)
+
+    @property
+    def vocabulary(self) -> Sequence[str]:
+        """The words, in the order that every draw and the posterior mean have them."""
+        return self._concentrations.words
+
+    def draw(self, seed: int | None = None) -> DrawnModel:
+        """Return one model. It is the same for the same seed, in any process."""
+        return DrawnModel(self._concentrations, self.order, seed)
+
+    def posterior(self, text: Text, *, threads: int | None = None) -> "Posterior":
+        """Return what to believe after seeing a text, all of whose words are in the vocabulary."""
+        words, alphas, _ = self._concentrations
+        threads = thread_count(threads)
+        corpus = read_corpus(text, WHITESPACE, threads, words=list(words))
+        if len(corpus.vocabulary) > len(words) or (not alphas[UNK] and UNK in corpus.ids):
+            stranger = next((w for w in corpus.vocabulary if w not in words), RESERVED_WORDS[UNK])
+            raise TextError(
+                f"the text has the word {quoted(stranger)}, which the prior cannot produce. "
+                "Add it to the vocabulary."
+            )
+        return Posterior(self._concentrations, count_ngrams(corpus, self.order, threads), threads)
+
+
+class Posterior:
+    """A Dirichlet for each context: the prior's alphas plus the counts seen after it."""
+
+    def __init__(self, prior: Concentrations, counts: ShardedCounts, threads: int) -> None:
+        self._concentrations = prior._replace(counts=CountIndex(counts, WHITESPACE))
+        self._counts = counts
+        self._threads = threads
+
+    def draw(self, seed: int | None = None) -> DrawnModel:
+        """Return one model. It is the same for the same seed, in any process."""
+        return DrawnModel(self._concentrations, self._counts.order, seed)
+
+    def mean(self) -> Model:
+        """Return the predictive distribution: (c(h w) + alpha_w) / (c(h) + the sum of alpha)."""
+        rule = dirichlet_with(self._concentrations.alphas)
+        return Model(smoothed_tables(self._counts, WHITESPACE, "dirichlet", rule, self._threads))
+
+    @cached_property
+    def log_evidence(self) -> float:
+        """log10 P(text) under the prior. Of two priors, the higher is better supported."""
+        return log_evidence(self._counts, self._concentrations.alphas, self._threads) / math.log(10)
+
+    def interval(
+        self, word: str, context: Sentence = (), level: float = 0.95
+    ) -> tuple[float, float]:
+        """Return the central range that holds P(word | context) with probability `level`."""
+        from scipy.special import betaincinv  # here, as it is slow to import
+
+        tail = (1 - require_positive("level", level, most=1)) / 2
+        *earlier, last = self._concentrations.words.ids_of(
+            [*WHITESPACE.split(context), *WHITESPACE.split([word])], UNK
+        ).tolist()
+        history: tuple[int, ...] = ()
+        for seen in earlier:
+            history = context_after(history, seen, self._counts.order)
+        alphas = self._concentrations.of(history)
+        if not alphas[last]:
+            return 0.0, 0.0
+        low, high = betaincinv(
+            alphas[last], np.delete(alphas, last).sum(), np.array([tail, 1 - tail])
+        )
+        return float(low), float(high)

@@ -1,0 +1,140 @@
+"""Commands that show the work: count, explain and compare."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+import ngramkit
+from ngramkit.cli import arguments
+from ngramkit.cli.scores import as_json_object
+from ngramkit.limits import MAX_ORDER
+
+_FILE = click.Path(readable=False, path_type=Path)
+_ORDER = click.IntRange(1, MAX_ORDER)
+
+
+@click.command()
+@arguments.texts_argument
+@click.option("-n", "--order", type=_ORDER, default=3, help="Longest n-gram.")
+@click.option("-o", "--output", metavar="FILE", callback=arguments.not_an_order, help="Write here.")
+@click.option(
+    "--top",
+    type=click.IntRange(min=0),
+    metavar="K",
+    help="Print only the K most frequent of the longest.",
+)
+@arguments.boundaries_option
+@arguments.threads_option
+def count(
+    texts: tuple[str, ...],
+    order: int,
+    output: Path | None,
+    top: int | None,
+    boundaries: bool,
+    threads: int | None,
+) -> None:
+    """Print each n-gram of a text, a tab, and how often it occurs."""
+    from ngramkit.formats.counts_tsv import table_lines, write_counts
+    from ngramkit.system.outputs import require_writable
+    from ngramkit.system.threads import thread_count
+
+    files = arguments.text_files(texts)
+    if output:
+        if top is not None:
+            raise click.UsageError("--top prints a part of the counts, and -o saves all. Give one.")
+        arguments.refuse_overwriting(output, files)
+        require_writable(output)
+    counts = ngramkit.count(files, order, boundaries=boundaries, threads=threads)
+    if output:
+        counts.save(output, threads)
+    elif top is None:
+        write_counts(counts._counts, sys.stdout.buffer, thread_count(threads))
+    else:
+        click.echo(table_lines(counts._counts.vocabulary, *counts._ranked(top, order)), nl=False)
+
+
+@click.command()
+@arguments.model_argument
+@click.argument("sentences", metavar="[SENTENCE]...", nargs=-1)
+@click.option("--corpus", type=_FILE, metavar="TEXT", help="List the n-grams that this text lacks.")
+@click.option(
+    "--html", type=_FILE, metavar="FILE", help="Also write a page, coloured by surprisal."
+)
+@arguments.verify_option
+def explain(
+    model_path: str,
+    sentences: tuple[str, ...],
+    corpus: Path | None,
+    html: Path | None,
+    verify: bool,
+) -> None:
+    """Show the chain rule of each SENTENCE (put it in quotes), or of each line of input."""
+    from ngramkit.explanation import count_like
+    from ngramkit.explanation.rendering import as_page
+    from ngramkit.system.outputs import atomic_output, require_writable
+    from ngramkit.text.sources import read_text
+
+    typed = [] if sentences and sentences != ("-",) else arguments.text_files(sentences)
+    if html:
+        arguments.refuse_overwriting(html, [Path(model_path), *typed, *filter(None, [corpus])])
+        require_writable(html)
+    model = ngramkit.load(model_path, verify=verify)
+    counts = count_like(model._tables, corpus) if corpus else None
+    blocks = (model._tokenizer.prepare(block)[0] for block in read_text(typed, None, wait=False))
+    lines = (line for data in blocks for line in data.decode().split("\n")[:-1] if line.strip())
+    fragments = []
+    for index, sentence in enumerate(lines if typed else sentences):
+        explanation = model.explain(sentence, counts)
+        click.echo(("\n" * bool(index) + str(explanation)).encode())
+        if html:
+            fragments.append(explanation._repr_html_())
+    if html:
+        with atomic_output(html) as file:
+            file.write(as_page(fragments).encode())
+
+
+@click.command()
+@arguments.texts_argument
+@click.option("--test", type=_FILE, metavar="TEXT", required=True, help="Held-out text to score.")
+@click.option("-n", "--order", type=_ORDER, default=5, help="Compare the orders from 1 to this.")
+@click.option(
+    "--smoothing",
+    "smoothings",
+    metavar="NAME",
+    multiple=True,
+    help="A method; repeat for more.  [default: all]",
+)
+@arguments.dev_option
+@click.option("--exclude-oovs", is_flag=True, help="Leave unknown words out of the perplexity.")
+@click.option("--plot", type=_FILE, metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")
+@arguments.json_option
+@arguments.threads_option
+def compare(
+    texts: tuple[str, ...],
+    test: Path,
+    order: int,
+    smoothings: tuple[str, ...],
+    dev: Path | None,
+    exclude_oovs: bool,
+    plot: Path | None,
+    as_json: bool,
+    threads: int | None,
+) -> None:
+    """Count a text once, and tabulate held-out perplexity by method and order."""
+    from ngramkit.comparison import check_plot
+
+    files = arguments.text_files(texts)
+    if plot:
+        arguments.refuse_overwriting(plot, [*files, test, *filter(None, [dev])])
+        check_plot(plot)
+    orders = range(1, order + 1)
+    found = ngramkit.compare(files, test, orders, smoothings or None, dev=dev, threads=threads)
+    results = {
+        name: {n: as_json_object(result) for n, result in row.items()}
+        for name, row in found.results.items()
+    }
+    click.echo(json.dumps(results) if as_json else found.table(exclude_oovs=exclude_oovs))
+    if plot:
+        found.plot(plot, exclude_oovs=exclude_oovs)

@@ -1,0 +1,117 @@
+"""The Counts that users hold: to look up, rank, export, and estimate models from."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ngramkit.errors import ModelFileError, require_whole
+from ngramkit.estimate.count_index import CountIndex, listed, shard_counts, shard_ngrams
+from ngramkit.estimate.counting import count_ngrams
+from ngramkit.estimate.recipe import DEFAULT_SMOOTHING, Recipe
+from ngramkit.estimate.rules import Alpha
+from ngramkit.formats.counts_tsv import read_counts, write_counts
+from ngramkit.limits import MAX_ORDER
+from ngramkit.model import Model
+from ngramkit.system.arrays import I64, U32
+from ngramkit.system.inputs import PathLike, open_input
+from ngramkit.system.outputs import atomic_output, compressed, split_compression
+from ngramkit.system.threads import thread_count
+from ngramkit.text.corpus import read_corpus
+from ngramkit.text.sources import Text
+from ngramkit.text.spelling import phrases
+from ngramkit.text.tokenizers import WHITESPACE
+from ngramkit.text.vocabulary import visible_words
+
+
+class Counts(CountIndex):
+    """How often each n-gram occurs, from `ngramkit.count` or `ngramkit.load_counts`."""
+
+    @property
+    def vocabulary(self) -> Sequence[str]:
+        """The words, in the order that a model estimated from these counts has them."""
+        return visible_words(self._counts.vocabulary, self._counts.boundaries)
+
+    @property
+    def sentences(self) -> int:
+        return self._counts.sentences
+
+    @property
+    def tokens(self) -> int:
+        """The number of words, plus one `</s>` per sentence if there are boundaries."""
+        return self._counts.tokens
+
+    def __repr__(self) -> str:
+        return f"<ngramkit.Counts of order {self.order}, from {self.tokens:,} tokens>"
+
+    def __iter__(self) -> Iterator[str]:
+        return (ngram for ngram, _ in self.items())
+
+    def items(self, order: int | None = None) -> Iterator[tuple[str, int]]:
+        """Yield each n-gram with its count: those of one order, or all, the shortest first."""
+        for length in range(1, self.order + 1) if order is None else [self._checked(order)]:
+            for shard in range(len(self._counts.shards)):
+                yield from self._spelled(*listed(self._counts, shard, length))
+
+    def most_common(self, k: int | None = None, order: int | None = None) -> list[tuple[str, int]]:
+        """Return the `k` most frequent n-grams of one order, by default the highest."""
+        pairs = self._spelled(*self._ranked(k, self._checked(order)))
+        return sorted(pairs, key=lambda pair: (-pair[1], pair[0]))
+
+    def save(self, path: PathLike, threads: int | None = None) -> None:
+        """Write each n-gram, a tab and its count. A name such as `counts.tsv.gz` compresses."""
+        with (
+            atomic_output(Path(path)) as file,
+            compressed(file, split_compression(Path(path))[1]) as stream,
+        ):
+            write_counts(self._counts, stream, thread_count(threads))
+
+    def estimate(
+        self,
+        smoothing: str = DEFAULT_SMOOTHING,
+        *,
+        order: int | None = None,
+        alpha: Alpha | None = None,
+        discount: float | None = None,
+        dev: Text | None = None,
+        threads: int | None = None,
+    ) -> Model:
+        """Return a model, as `ngramkit.train` would. `order` may be lower than the counts'."""
+        recipe = Recipe(smoothing, alpha, discount, dev)
+        counts = self._counts.up_to(self._checked(order))
+        return Model(recipe.tables(counts, self._tokenizer, thread_count(threads)))
+
+    def _checked(self, order: int | None) -> int:
+        return self.order if order is None else require_whole("order", order, 1, self.order)
+
+    def _ranked(self, k: int | None, order: int) -> tuple[U32, I64]:
+        """Return the most frequent n-grams, from the top down. Ties go by their ids."""
+        limit = None if k is None else require_whole("k", k, 0)
+        rows, counts = [], []
+        for shard in range(len(self._counts.shards)):
+            found = shard_counts(self._counts, shard, order)
+            chosen = np.argsort(-found, kind="stable")[: np.count_nonzero(found)][:limit]
+            rows.append(shard_ngrams(self._counts, shard, order, chosen))
+            counts.append(found[chosen])
+        chosen = np.argsort(-np.concatenate(counts), kind="stable")[:limit]
+        return np.concatenate(rows)[chosen], np.concatenate(counts)[chosen]
+
+    def _spelled(self, rows: U32, counts: I64) -> Iterator[tuple[str, int]]:
+        ends = np.arange(1, len(rows) + 1) * rows.shape[1]
+        ngrams = phrases(self._counts.vocabulary.table, rows.ravel(), ends)
+        return zip(ngrams, counts.tolist(), strict=True)
+
+
+def count(
+    text: Text, order: int = 3, *, boundaries: bool = True, threads: int | None = None
+) -> Counts:
+    """Count the n-grams of a text, of every length up to `order`."""
+    order, threads = require_whole("order", order, 1, MAX_ORDER), thread_count(threads)
+    corpus = read_corpus(text, WHITESPACE, threads, boundaries=bool(boundaries))
+    return Counts(count_ngrams(corpus, order, threads), WHITESPACE)
+
+
+def load_counts(path: PathLike, *, threads: int | None = None) -> Counts:
+    """Read what `Counts.save` wrote, or another toolkit's counts of the same form."""
+    with open_input(path, ModelFileError) as source:
+        return Counts(read_counts(source, thread_count(threads)), WHITESPACE)

@@ -1,0 +1,97 @@
+"""What ARPA has no words for, and how our models get through it all the same.
+
+ARPA knows only plain back-off. It has no tokenizer, no minus infinity, and no way to say that there
+are no sentence markers. Other toolkits' files are read as KenLM reads them. Ours are known by their
+first lines, and get back what can be told from their numbers.
+"""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from ngramkit.errors import ModelFileError
+from ngramkit.system.arrays import U32
+from ngramkit.tables import layout
+from ngramkit.tables.layout import BACKOFF, PROB, Trie
+from ngramkit.tables.listing import Listing
+from ngramkit.tables.tables import Tables
+from ngramkit.text.blocks import PADDING, Block
+from ngramkit.text.markers import BOS, EOS, RESERVED_WORDS
+from ngramkit.text.tokenizers import EXACT, WHITESPACE, Tokenizer
+
+LOG_ZERO = np.float32(-99)
+
+_UNLISTED_LOG_PROB = -100  # for <unk> or </s> in a file without it; KenLM gives <unk> the same
+_OUR_FIRST_LINES = re.compile(rb"\S+\t<unk>(\t\S+)?\n-99\t<s>(\t\S+)?\n\S+\t</s>\s")
+
+
+def was_written_by_us(unigram_blocks: list[Block], ids: U32) -> bool:
+    """We list the words in the order of their hashes, which nobody else does."""
+    start = b"".join(block.data[: -len(PADDING)][:200] for block in unigram_blocks[:3])
+    return bool(_OUR_FIRST_LINES.match(start)) and np.array_equal(ids, np.arange(len(ids)))
+
+
+def tokenizer_for(unigram_blocks: list[Block], is_ours: bool) -> Tokenizer:
+    """Give our files the default back, unless they have words that it could never match."""
+    return WHITESPACE if is_ours and not any(map(WHITESPACE.rewrites, unigram_blocks)) else EXACT
+
+
+def interpreted(tables: Tables, is_ours: bool) -> Tables:
+    """Finish tables that hold a file's numbers as they were written."""
+    trie = tables.trie
+    reserved = layout.column(trie, 0, PROB)[: len(RESERVED_WORDS)]
+    reserved[np.isnan(reserved)] = _UNLISTED_LOG_PROB
+    reserved[BOS] = -np.inf
+    if is_ours:
+        _restore_zeros(trie)
+        backoffs = layout.column(trie, 0, BACKOFF)[:-1] if len(trie.levels) > 1 else np.zeros(1)
+        if backoffs.any() and np.isneginf(backoffs[backoffs != 0]).all():  # maximum likelihood
+            trie = trie._replace(floor=np.full(len(backoffs), -np.inf, np.float32))
+    boundaries = not (is_ours and reserved[EOS] == -np.inf)
+    return replace(tables, trie=layout.read_only(trie), boundaries=boundaries)
+
+
+def _restore_zeros(trie: Trie) -> None:
+    for depth in range(len(trie.levels)):
+        for field in (PROB, BACKOFF) if depth + 1 < len(trie.levels) else (PROB,):
+            numbers = layout.column(trie, depth, field)
+            numbers[numbers == LOG_ZERO] = -np.inf
+
+
+def _needs_rewriting(trie: Trie) -> bool:
+    """A floor of zeros does not: by the time that it matters, the sentence scores zero anyway."""
+    if len(trie.floor):
+        return len(trie.levels) > 1 and bool(trie.floor[EOS:].max() > -np.inf)
+    return len(trie.levels) > 2 and trie.unseen_backoff != 0
+
+
+def require_plain_form(tables: Tables) -> None:
+    if not tables.boundaries and _needs_rewriting(tables.trie):
+        raise ModelFileError(
+            f"ARPA cannot hold {tables.training.get('smoothing')} smoothing of this order without "
+            "sentence boundaries: the first words of a line would score wrongly. Save as .ngk."
+        )
+
+
+def in_plain_form(trie: Trie, listing: Listing) -> Listing:
+    """Rewrite n-grams so that plain back-off gives sentences the scores that the model does.
+
+    Within a sentence, an n-gram below the top order that does not start with <s> is only ever
+    backed off to. So it can hold what backing off should give.
+    """
+    below_top = len(trie.levels) - listing.words.shape[1]
+    if not below_top or not _needs_rewriting(trie):
+        return listing
+    words, probs, backoffs = listing
+    inner = words[:, 0] != BOS
+    if len(trie.floor):
+        probs[inner] = trie.floor[words[inner, -1]]
+        backoffs[inner & (below_top > 1)] = 0
+    else:
+        probs[inner] += below_top * trie.unseen_backoff
+        backoffs[inner] = 0
+        # That is too much near the start of a sentence. The excess for all its first words is
+        # returned at once, since the contexts of the later ones may not be stored.
+        backoffs[~inner] = -trie.unseen_backoff * below_top * (below_top - 1) / 2
+    return listing

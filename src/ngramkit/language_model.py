@@ -1,0 +1,278 @@
+"""The calls that every kind of model has, written once over the few that each kind provides."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from itertools import chain, dropwhile, repeat
+
+import numpy as np
+
+from ngramkit.errors import OptionError, TextError, require_whole
+from ngramkit.generation import Sampling, Seed, sampling
+from ngramkit.results import (
+    Base,
+    Evaluation,
+    TokenScore,
+    base_factor,
+    perplexity,
+    token_score_type,
+)
+from ngramkit.scoring import Scored
+from ngramkit.states import State
+from ngramkit.system.arrays import F64, I64
+from ngramkit.system.threads import map_in_order, thread_count
+from ngramkit.text.blocks import Block
+from ngramkit.text.markers import BOS, EOS, RESERVED_WORDS, UNK, Framing
+from ngramkit.text.sources import (
+    Sentence,
+    Text,
+    describe,
+    read_text,
+    sentence_block,
+    warn_if_file_names,
+)
+from ngramkit.text.tokenizers import Tokenizer
+from ngramkit.text.vocabulary import Vocabulary, visible_words
+
+MOST_WORDS = 10_000  # that `generate` gives a sentence by default
+MOST_WORDS_WITH_NO_END = 50
+
+
+class LanguageModel(ABC):
+    """It never changes, so threads can share it. Scores are log10 unless `base` is 2 or "e".
+
+    A sentence or a context is a `str` or a sequence of tokens. `bos` and `eos` put `<s>` and `</s>`
+    around a sentence, in a model that has boundaries.
+    """
+
+    def __init__(
+        self, order: int, words: Vocabulary, tokenizer: Tokenizer, boundaries: bool
+    ) -> None:
+        self._order = order
+        self._words = words
+        self._tokenizer = tokenizer
+        self._boundaries = boundaries
+
+    @abstractmethod
+    def start(self, bos: bool = True) -> State:
+        """Return the state at the start of a sentence, or with no context at all."""
+
+    @abstractmethod
+    def advance(self, state: State, word: str, *, base: Base = 10) -> tuple[float, State]:
+        """Return a word's log-probability and the state after it. End a sentence with `</s>`."""
+
+    @abstractmethod
+    def _score_block(self, block: Block, framing: Framing) -> Scored: ...
+
+    @abstractmethod
+    def _log_probs(self, state: State) -> F64:
+        """Return a new array with the score of each id."""
+
+    @property
+    def order(self) -> int:
+        """The length of the longest n-grams."""
+        return self._order
+
+    @property
+    def boundaries(self) -> bool:
+        """Whether sentences have `<s>` and `</s>`."""
+        return self._boundaries
+
+    @property
+    def vocabulary(self) -> Sequence[str]:
+        """The words, read-only: `<unk>`, the markers if there are boundaries, then the rest."""
+        return visible_words(self._words, self._boundaries)
+
+    def __contains__(self, word: object) -> bool:
+        """Whether the model knows a word. It does not know `<unk>`."""
+        if not isinstance(word, str) or word == RESERVED_WORDS[UNK]:
+            return False
+        return self._tokenizer.word(word) in self.vocabulary
+
+    def score(
+        self, sentence: Sentence, bos: bool = True, eos: bool = True, *, base: Base = 10
+    ) -> float:
+        """Return a sentence's log-probability."""
+        return float(self._score_sentence(sentence, bos, eos).totals[0]) * base_factor(base)
+
+    def score_batch(
+        self,
+        sentences: Text,
+        threads: int | None = None,
+        *,
+        bos: bool = True,
+        eos: bool = True,
+        base: Base = 10,
+    ) -> F64:
+        """Return one score per sentence, blank ones too. All cores work on it by default."""
+        return np.concatenate([np.empty(0), *self._totals(sentences, threads, bos, eos, base)])
+
+    def score_stream(
+        self,
+        text: Text,
+        threads: int | None = None,
+        *,
+        bos: bool = True,
+        eos: bool = True,
+        base: Base = 10,
+    ) -> Iterator[float]:
+        """Yield what `score_batch` returns, in constant memory. It reads a little ahead."""
+        blocks = self._totals(text, threads, bos, eos, base)
+        return chain.from_iterable(totals.tolist() for totals in blocks)
+
+    def token_scores(
+        self, sentence: Sentence, bos: bool = True, eos: bool = True, *, base: Base = 10
+    ) -> list[TokenScore]:
+        """Return a score for each word, and for `</s>`."""
+        factor = base_factor(base)
+        framed, scores, _ = self._score_sentence(sentence, bos, eos)
+        scored = slice(1, framed.starts.item(1))
+        tokens = self._tokenizer.split(sentence)[framed.first_words.item(0) :]
+        tokens.append(RESERVED_WORDS[EOS])  # left over if it is not scored, or was typed
+        log_probs = scores.log_probs[scored]
+        rows = zip(
+            tokens,
+            (log_probs if base == 10 else log_probs * factor).tolist(),
+            scores.lengths[scored].tolist(),
+            map(UNK.__eq__, framed.ids[scored].tolist()),
+            strict=False,
+        )
+        return list(map(tuple.__new__, repeat(token_score_type(base)), rows))
+
+    def evaluate(self, text: Text, threads: int | None = None) -> Evaluation:
+        """Return the perplexity of a text, and the counts behind it. Blank lines are skipped."""
+        framing = Framing(skip_blank=True, boundaries=self._boundaries)
+
+        def sums(block: Block) -> F64:
+            framed, scores, totals = self._score_block(block, framing)
+            size = framed.starts[len(totals)]
+            log_probs, known = scores.log_probs[:size], framed.ids[:size] != UNK
+            counts = map(np.count_nonzero, (~known, log_probs == -np.inf))
+            return np.array([len(totals), size, *counts, totals.sum(), log_probs.sum(where=known)])
+
+        warn_if_file_names(text)
+        blocks = map_in_order(sums, read_text(text, "scoring"), thread_count(threads))
+        *counts, log_prob, known_log_prob = sum(blocks, np.zeros(6)).tolist()
+        sentences, ids, oovs, zeros = map(int, counts)
+        if not sentences:
+            raise TextError(f"{describe(text)} is empty, so it has no perplexity.")
+        tokens = ids - sentences
+        return Evaluation(
+            perplexity=perplexity(log_prob, tokens),
+            perplexity_excluding_oovs=perplexity(known_log_prob, tokens - oovs),
+            tokens=tokens,
+            oovs=oovs,
+            sentences=sentences,
+            zero_probability_tokens=zeros,
+            log_prob=log_prob,
+            log_prob_excluding_oovs=known_log_prob,
+        )
+
+    def prob(self, word: str, context: Sentence = ()) -> float:
+        """Return P(word | context). Start the context with `<s>` for the start of a sentence."""
+        return math.pow(10, self.advance(self._state_after(context), word)[0])
+
+    def distribution(self, context: Sentence = ()) -> F64:
+        """Return P(word | context) for each word of `vocabulary`."""
+        probs = np.exp(self._log_probs(self._state_after(context)) * math.log(10))
+        return probs if self._boundaries else np.delete(probs, [BOS, EOS])
+
+    def predict(
+        self, context: Sentence = (), k: int = 10, prefix: str = "", *, allow_unk: bool = True
+    ) -> list[tuple[str, float]]:
+        """Return the `k` most likely words that start with `prefix`, with their probabilities.
+
+        Ties go by the order of `vocabulary`. Words with no probability are left out.
+        """
+        k = min(require_whole("k", k, 1), len(self._words))
+        if not isinstance(prefix, str):
+            raise OptionError(f"prefix is {prefix!r}. Give the start of a word.")
+        prefix = self._tokenizer.word(prefix)
+        ids, log_probs = self._best(self._state_after(context), k, prefix, bool(allow_unk))
+        return [
+            (self._words[word], math.pow(10, log_prob))
+            for word, log_prob in zip(ids.tolist(), log_probs.tolist(), strict=True)
+            if log_prob > -math.inf
+        ]
+
+    def generate(
+        self,
+        count: int = 1,
+        prompt: Sentence = "",
+        seed: Seed = None,
+        temperature: float = 1.0,
+        top_k: int | None = None,
+        top_p: float | None = None,
+        *,
+        max_words: int | None = None,
+        allow_unk: bool = False,
+    ) -> list[str]:
+        """Return random sentences that start with `prompt`, and have up to `max_words` more.
+
+        The temperature applies first, then `top_k`, then `top_p`.
+        """
+        if max_words is None:
+            max_words = MOST_WORDS if self._boundaries else MOST_WORDS_WITH_NO_END
+        how = sampling(seed, temperature, top_k, top_p, max_words, allow_unk)
+        opening = list(dropwhile(RESERVED_WORDS[BOS].__eq__, self._tokenizer.split(prompt)))
+        if marker := {*opening} & {*RESERVED_WORDS[BOS:]}:
+            raise OptionError(
+                f"the prompt has {marker.pop()} in it. Give the start of one sentence."
+            )
+        state = self._state_after([RESERVED_WORDS[BOS], *opening])
+        endings = self._endings(state, require_whole("count", count, 0), how)
+        if not opening:
+            return endings
+        return [" ".join([*opening, ending] if ending else opening) for ending in endings]
+
+    def _score_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> Scored:
+        return self._score_block(sentence_block([sentence]), self._framing(bos, eos))
+
+    def _framing(self, bos: bool, eos: bool) -> Framing:
+        return Framing(bool(bos), bool(eos), boundaries=self._boundaries)
+
+    def _totals(
+        self, text: Text, threads: int | None, bos: bool, eos: bool, base: Base
+    ) -> Iterator[F64]:
+        factor, framing = base_factor(base), self._framing(bos, eos)
+        return map_in_order(
+            lambda block: self._score_block(block, framing).totals * factor,
+            read_text(text, None),
+            thread_count(threads),
+        )
+
+    def _state_after(self, context: Sentence) -> State:
+        state = self.start(bos=False)
+        for word in self._tokenizer.split(context)[-self._order :]:
+            state = self.start() if word == RESERVED_WORDS[BOS] else self.advance(state, word)[1]
+        return state
+
+    def _allowed_log_probs(self, state: State, allow_unk: bool) -> F64:
+        log_probs = self._log_probs(state)
+        log_probs[UNK] = log_probs[UNK] if allow_unk else -np.inf
+        return log_probs
+
+    def _best(self, state: State, k: int, prefix: str, allow_unk: bool) -> tuple[I64, F64]:
+        """Return the ids and scores of `predict`, perhaps followed by scores of minus infinity."""
+        log_probs = self._allowed_log_probs(state, allow_unk)
+        if prefix:
+            log_probs[[not word.startswith(prefix) for word in self._words]] = -np.inf
+        ids = np.argsort(-log_probs, kind="stable")[:k]
+        return ids, log_probs[ids]
+
+    def _pick(self, state: State, how: Sampling) -> int:
+        if how.top_k is not None:
+            return how.pick(*self._best(state, min(how.top_k, len(self._words)), "", how.allow_unk))
+        return how.pick(range(len(self._words)), self._allowed_log_probs(state, how.allow_unk))
+
+    def _endings(self, opening: State, count: int, how: Sampling) -> list[str]:
+        """Return what follows the prompt in each sentence."""
+        endings = []
+        for _ in range(count):
+            state = opening
+            words: list[str] = []
+            while len(words) < how.max_words and (word := self._pick(state, how)) != EOS:
+                words.append(self._words[word])
+                state = self.advance(state, words[-1])[1]
+            endings.append(" ".join(words))
+        return endings

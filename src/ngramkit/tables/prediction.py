@@ -1,0 +1,134 @@
+"""The scores of all words after a state's contexts, and the best few of them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ngramkit.system.arrays import F64, U32
+from ngramkit.system.binding import bound
+from ngramkit.system.jit import brief_kernel, helper, kernel, signed
+from ngramkit.tables.layout import PROB, Trie, cell, column, level_at, word_at
+from ngramkit.tables.lookup import base_log_prob, is_shadowed, layer_at, uses_floor
+from ngramkit.text.markers import BOS, UNK
+from ngramkit.text.word_table import WordTable
+
+
+@kernel
+def fill_distribution(trie: Trie, contexts: U32, log_probs: F64) -> None:
+    on_floor = uses_floor(trie, contexts)
+    for word in range(len(log_probs)):
+        log_probs[word] = base_log_prob(trie, on_floor, word)
+    for depth in range(1, len(trie.levels)):
+        first, end, backoff = layer_at(trie, contexts, depth)
+        for word in range(len(log_probs) if backoff else 0):
+            log_probs[word] += backoff
+        level = level_at(trie, depth)
+        for slot in range(first, end):
+            stored, word = trie.values[cell(level, slot, PROB)], word_at(trie, level, slot)
+            if stored == stored and word < len(log_probs) and word != BOS:
+                log_probs[word] = stored
+
+
+class Ranking(NamedTuple):
+    """What `_find_best` needs of a model."""
+
+    trie: Trie
+    words: WordTable
+    by_unigram: U32  # ids from the most likely down
+    by_floor: U32
+
+
+class Best(NamedTuple):
+    """A heap with the worst of the best at its root. Of equal scores, the lower id is better."""
+
+    ids: U32
+    log_probs: F64
+
+
+def best_finder(trie: Trie, words: WordTable) -> Any:
+    """Return `_find_best` for one model. This sorts its vocabulary, so keep the result."""
+    bases = (column(trie, 0, PROB)[:-1], trie.floor)
+    ranked = (np.argsort(-scores, kind="stable").astype(np.uint32) for scores in bases)
+    cells = np.empty(0, np.uint32)
+    model = Ranking(trie, words, next(ranked), next(ranked))
+    return bound(_find_best, model, cells, b"", True, Best(cells, np.empty(0)))
+
+
+@helper
+def _is_worse(log_prob: float, word: int, best: Best, at: int) -> bool:
+    rival = best.log_probs[at]
+    return bool(log_prob < rival or (log_prob == rival and word > best.ids[at]))
+
+
+@helper
+def _replace_root(best: Best, word: int, log_prob: float) -> None:
+    at = 0
+    while 2 * at + 1 < len(best.ids):
+        child = 2 * at + 1
+        if child + 1 < len(best.ids):
+            child += _is_worse(best.log_probs[child + 1], signed(best.ids[child + 1]), best, child)
+        if _is_worse(log_prob, word, best, child):
+            break
+        best.ids[at], best.log_probs[at] = best.ids[child], best.log_probs[child]
+        at = child
+    best.ids[at], best.log_probs[at] = word, log_prob
+
+
+@helper
+def _starts_with(words: WordTable, word: int, prefix: bytes) -> bool:
+    start = words.offsets[word]
+    if words.offsets[word + 1] - start < len(prefix) or not 0 <= start <= len(words.text) - len(
+        prefix
+    ):
+        return False
+    same = 0
+    while same < len(prefix) and words.text[start + same] == prefix[same]:
+        same += 1
+    return same == len(prefix)
+
+
+@helper
+def _offer(
+    model: Ranking, contexts: U32, depth: int, word: int, log_prob: float, prefix: bytes, best: Best
+) -> None:
+    if (
+        not _is_worse(log_prob, word, best, signed(0))
+        and (len(prefix) == 0 or _starts_with(model.words, word, prefix))
+        and not is_shadowed(model.trie, contexts, depth, word)
+    ):
+        _replace_root(best, word, log_prob)
+
+
+@brief_kernel
+def _find_best(fixed: Any, contexts: U32, prefix: bytes, allow_unk: bool, best: Best) -> None:
+    """Fill `best`, in no order. Places that no word with any probability takes get minus infinity.
+
+    The longest context goes first, since its words tend to set a bar that few others pass.
+    """
+    model: Ranking = fixed[0]
+    trie = model.trie
+    for at in range(len(best.ids)):
+        best.ids[at], best.log_probs[at] = 0, -np.inf
+    lowest = UNK if allow_unk else BOS + 1
+    backed_off = 0.0
+    for depth in range(len(trie.levels) - 1, 0, -1):
+        first, end, backoff = layer_at(trie, contexts, depth)
+        level = level_at(trie, depth)
+        for slot in range(first, end):
+            log_prob = trie.values[cell(level, slot, PROB)] + backed_off
+            if log_prob >= best.log_probs[0]:
+                word = word_at(trie, level, slot)
+                if lowest <= word < len(model.by_unigram) and word != BOS:
+                    _offer(model, contexts, depth, word, log_prob, prefix, best)
+        backed_off += backoff
+        if backed_off == -np.inf:
+            return
+
+    on_floor = uses_floor(trie, contexts)
+    for ranked in model.by_floor if on_floor else model.by_unigram:
+        word = signed(ranked)
+        log_prob = base_log_prob(trie, on_floor, word) + backed_off
+        if not log_prob > -np.inf or _is_worse(log_prob, word, best, signed(0)):
+            return
+        if word >= lowest:
+            _offer(model, contexts, signed(0), word, log_prob, prefix, best)

@@ -1,0 +1,20 @@
+"""Showing users' words so that no terminal obeys them."""
+
+import re
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+_C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")
+_C0_CONTROLS = frozenset([*range(0x20), 0x7F])
+
+
+def shown(text: str) -> str:
+    """Return text with each control character spelled out, as in `\\x1b`."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def shown_in_bulk(data: bytes, keep: bytes) -> bytes:
+    """Do as `shown` does, to much UTF-8 with few control characters, except for those in `keep`."""
+    for byte in _C0_CONTROLS.difference(keep):
+        if byte in data:
+            data = data.replace(bytes([byte]), b"\\x%02x" % byte)
+    return _C1_CONTROL.sub(lambda match: b"\\x%02x" % match[1][0], data)
