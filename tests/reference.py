@@ -85,3 +85,81 @@ class BackOff:
         tokens = ("<s>", *line.split(), "</s>")
         ngrams = (tokens[max(end - order, 0) : end] for end in range(2, len(tokens) + 1))
         return sum(map(self.log_prob, ngrams))
+
+
+class Textbook:
+    """The other methods, each as its formula reads. Parameters are passed in, not estimated."""
+
+    def __init__(self, lines, order, boundaries=True):
+        self.order = order
+        self.counts = raw_counts([line.split() for line in lines], order)
+        if not boundaries:
+            self.counts = Counter(
+                {g: c for g, c in self.counts.items() if not {"<s>", "</s>"} & {*g}}
+            )
+        self.words = {ngram[0] for ngram in self.counts if len(ngram) == 1} | {"<unk>"}
+        self.after = defaultdict(Counter)
+        for ngram, count in self.counts.items():
+            self.after[ngram[:-1]][ngram[-1]] = count
+
+    def seen(self, context):
+        return self.after.get(context, Counter())
+
+    def mle(self, word, context):
+        seen = self.seen(context)
+        return seen[word] / seen.total() if seen else 0
+
+    def dirichlet(self, word, context, alpha):
+        seen = self.seen(context)
+        return (seen[word] + alpha[word]) / (seen.total() + sum(alpha[w] for w in self.words))
+
+    def stupid_backoff(self, word, context, alpha=0.4):
+        if self.seen(context)[word] or not context:
+            return self.mle(word, context)
+        return alpha * self.stupid_backoff(word, context[1:], alpha)
+
+    def lower(self, method, word, context, *parameters):
+        return method(word, context[1:], *parameters) if context else 1 / len(self.words)
+
+    def hierarchical_dirichlet(self, word, context, alphas):
+        seen, alpha = self.seen(context), alphas[len(context)]
+        lower = self.lower(self.hierarchical_dirichlet, word, context, alphas)
+        return (seen[word] + alpha * lower) / (seen.total() + alpha)
+
+    def witten_bell(self, word, context):
+        seen, lower = self.seen(context), self.lower(self.witten_bell, word, context)
+        return (seen[word] + len(seen) * lower) / (seen.total() + len(seen)) if seen else lower
+
+    def absolute(self, word, context, discounts, continuation=False):
+        seen = self.seen(context)
+        if continuation and len(context) + 1 < self.order:
+            seen = Counter({w: self.continuation_count((*context, w)) for w in seen})
+        lower = self.lower(self.absolute, word, context, discounts, continuation)
+        if not seen:
+            return lower
+        (discount,) = discounts[len(context)]
+        return (max(seen[word] - discount, 0) + discount * len(seen) * lower) / seen.total()
+
+    def continuation_count(self, ngram):
+        """Each word before the n-gram counts once, and so does each time that it starts a line."""
+        before = [c for w in (*self.words, "<s>") if (c := self.counts[(w, *ngram)])]
+        return len(before) + self.counts[ngram] - sum(before)
+
+    def kneser_ney(self, word, context, discounts):
+        return self.absolute(word, context, discounts, continuation=True)
+
+    def katz(self, context, discounts):
+        """Return a whole distribution."""
+        lower = self.katz(context[1:], discounts) if context else dict.fromkeys(self.words, 1)
+        seen = self.seen(context)
+        if not seen:
+            return lower
+        kept = {w: c - discounts[len(context)][min(c, 6) - 1] for w, c in seen.items()}
+        total = seen.total() + (sum(kept.values()) == seen.total())
+        leftover = 1 - sum(kept.values()) / total
+        unseen = sum(p for w, p in lower.items() if w not in seen)
+        if not unseen and not context:
+            return {w: kept[w] / total + leftover / len(lower) for w in lower}
+        if not unseen:
+            return {w: kept[w] / sum(kept.values()) for w in lower}
+        return {w: kept[w] / total if w in seen else leftover * lower[w] / unseen for w in lower}

@@ -165,6 +165,12 @@ def test_other_toolkits_words_are_left_as_they_are(load_text):
     assert not model.token_scores("e\u0301\u00a0")[0].oov
 
 
+def test_a_round_trip_keeps_the_way_that_text_is_split(load_text, tmp_path):
+    for model in (load_text(SMALL.replace("-99", "0")), ngramkit.train(["caf\u00e9"])):
+        model.save(tmp_path / "out.arpa")
+        assert ngramkit.load(tmp_path / "out.arpa").info()["tokenizer"] == model.info()["tokenizer"]
+
+
 def test_zero_probability_is_an_infinite_perplexity(load_text):
     result = load_text(SMALL.replace("-1.5", "-inf")).evaluate(["a c"])
     assert result.perplexity == math.inf > result.perplexity_excluding_oovs

@@ -56,6 +56,8 @@ def test_tokens_stay_text(run, model_file):
         "=1+1": "'=1+1",
         "@SUM(A1)": "'@SUM(A1)",
         "-1+1": "'-1+1",
+        "'=1": "'=1",
+        "'=a": "''=a",
         **{word: word for word in ['"', '"a"b', "-5.0", "=", "@-@", "a=b", "é"]},
     }
     done = run("score", model_file, "--tokens", "--no-eos", stdin=" ".join(shown).encode())
@@ -79,6 +81,35 @@ def test_convert_and_info(run, model, model_file):
     assert "modified-kneser-ney" in run("info", model_file).stdout
 
 
+def test_count_and_train_from_counts(run, corpus_file, model_file, tmp_path):
+    run("count", corpus_file, "-n", 4, "-o", "counts.tsv")
+    assert run("count", corpus_file, "-n", 4).stdout == (tmp_path / "counts.tsv").read_text("utf-8")
+    run("train", "--counts", "counts.tsv", "-o", "m.ngk")
+    assert (tmp_path / "m.ngk").read_bytes() == model_file.read_bytes()
+    top = run("count", "-n", 2, "--top", 1, "--no-boundaries", stdin=as_file(THREE_LINES))
+    assert top.stdout == "call me\t2\n"
+
+
+def test_textbook_commands(run, tmp_path):
+    (tmp_path / "c.txt").write_bytes(as_file(THREE_LINES))
+    run("train", "c.txt", "-n", 2, "--smoothing", "dirichlet", "--alpha", 0.5, "-o", "m.ngk")
+    assert run("predict", "m.ngk", "<s>", "call", "-k", 1).stdout == "me\t0.384615\n"
+    done = run("explain", "m.ngk", "call me years", "--corpus", "c.txt", "--html", "page.html")
+    assert "(2 + 0.5)/(2 + 4.5)" in done.stdout
+    assert done.stdout.endswith("Unattested:\n  me years\n  years </s>\n")
+    assert "years &lt;/s&gt;" in (tmp_path / "page.html").read_text("utf-8")
+    assert run("explain", "m.ngk", stdin=b"call me\n\nsome\n").stdout.count("product =") == 2
+    done = run("compare", "c.txt", "--test", "c.txt", "-n", 2, "--smoothing", "mle", "--json")
+    assert json.loads(done.stdout)["mle"]["2"]["perplexity"] == pytest.approx(27 ** (1 / 12))
+
+
+def test_generate(run, model, model_file):
+    done = run("generate", model_file, "--count", 5, "--seed", 3, "--prompt", "w0", "--top-k", 4)
+    assert done.stdout.splitlines() == model.generate(5, "w0", seed=3, top_k=4)
+    done = run("generate", "--prior", "call me \x1b", "-n", 2, "--count", 20, "--seed", 0)
+    assert set(done.stdout.split()) == {"call", "me", "\\x1b"}
+
+
 def test_demo(run):
     words = run("demo").stdout.split()
     assert 20 < float(words[words.index("perplexity") + 1]) < 500
@@ -90,6 +121,11 @@ def test_demo(run):
         ("train nowhere.txt -o m.ngk", 1, "no file 'nowhere.txt'"),
         ("train -o m.ngk", 1, "standard input is empty"),
         ("train corpus.txt -o 5", 2, "-n 5"),
+        ("train corpus.txt -o 3 -o m.ngk", 2, "-n 3"),
+        ("train -o corpus.txt other.txt", 2, "would be lost"),
+        ("count -o corpus.txt other.txt", 2, "would be lost"),
+        ("train corpus.txt -o new/", 2, "Give a file name"),
+        ("convert model.ngk -", 2, "Give a file name"),
         ("train corpus.txt -o m.ngk -n 33", 2, "33"),
         ("train corpus.txt -o m.ngk --smoothing magic", 2, "no smoothing 'magic'"),
         ("train corpus.txt -o ./link.txt", 2, "also an input"),
@@ -132,6 +168,12 @@ def test_a_full_disk_leaves_the_old_file(run, model_file, tmp_path, name):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "old")]
 
 
+@posix_only
+def test_closed_standard_streams_do_no_harm(run, corpus_file, tmp_path):
+    run("train", corpus_file, "-o", "m.ngk.gz", preexec_fn=lambda: os.closerange(0, 2))
+    assert gzip.decompress((tmp_path / "m.ngk.gz").read_bytes()).startswith(b"\x89NGK")
+
+
 def scorer(command, model_file, *arguments):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     return subprocess.Popen([*command, "score", model_file, *arguments], **pipes)
@@ -147,8 +189,9 @@ def test_a_closed_pipe_ends_quietly(command, run, model_file, lines, tmp_path):
 
 
 @posix_only
-def test_a_pipe_is_answered_line_by_line_until_ctrl_c(command, model, model_file):
-    with scorer(command, model_file) as process:
+@pytest.mark.parametrize("text", ["-", "/dev/stdin"])
+def test_a_pipe_is_answered_line_by_line_until_ctrl_c(command, model, model_file, text):
+    with scorer(command, model_file, text) as process:
         for line in ("w0 w5", "w10"):
             process.stdin.write(as_file([line]))
             process.stdin.flush()

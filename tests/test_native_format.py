@@ -90,6 +90,10 @@ def test_no_content_makes_a_kernel_stray(seed, model_file, load_bytes, lines, tm
         state = model.start()
         for word in " ".join(lines[:50]).split():
             state = model.advance(state, word)[1]
+    with contextlib.suppress(ngramkit.NgramkitError):
+        model.distribution(lines[0])
+        model.predict(lines[0], prefix="w")
+        model.generate(20, max_words=20, seed=0)
     with contextlib.suppress(ngramkit.ModelFileError):
         model.save(tmp_path / "garbage.arpa")
 

@@ -4,6 +4,7 @@ import pytest
 from corpora import THREE_LINES
 
 import ngramkit
+from ngramkit.estimate.smoothing import METHODS
 
 
 @pytest.fixture(scope="module")
@@ -47,3 +48,42 @@ def test_opengrm_model_has_its_published_perplexity(outside_data):
     model = ngramkit.load(outside_data / "arpa/opengrm/earnest.arpa")
     result = model.evaluate(outside_data / "arpa/opengrm/earnest.txt")
     assert result.perplexity == pytest.approx(2.3054, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_kenlm_gives_every_methods_sentence_scores(kenlm, name, lines, held_out, tmp_path):
+    model = ngramkit.train(lines, 4, name)
+    model.save(tmp_path / "model.arpa")
+    theirs = kenlm.Model(str(tmp_path / "model.arpa"))
+    for line in lines[:30] + held_out:
+        ours = model.score(line)
+        assert (
+            theirs.score(line) == pytest.approx(ours, abs=1e-4)
+            if ours > -99
+            else theirs.score(line) < -99
+        )
+
+
+def test_nltk_agrees_where_the_definitions_do(lines, held_out):
+    """NLTK predicts <s>, and does not smooth unigrams. So compare without markers, given ours."""
+    lm = pytest.importorskip("nltk.lm")
+    from nltk.util import everygrams
+
+    sentences = [line.split() for line in lines]
+    pairs = [
+        ("mle", {}, lm.MLE(3)),
+        ("dirichlet", {"alpha": 0.3}, lm.Lidstone(0.3, 3)),
+        ("stupid-backoff", {}, lm.StupidBackoff(order=3)),
+        ("witten-bell", {}, lm.WittenBellInterpolated(3)),
+        ("absolute", {"discount": 0.6}, lm.AbsoluteDiscountingInterpolated(3, discount=0.6)),
+    ]
+    for name, options, theirs in pairs:
+        ours = ngramkit.train(sentences, 3, name, boundaries=False, **options)
+        theirs.fit([everygrams(s, max_len=3) for s in sentences], " ".join(lines).split())
+        if hasattr(theirs, "estimator"):
+            theirs.estimator.unigram_score = ours.prob
+        for line in held_out:
+            for *context, word in everygrams(line.split(), max_len=3):
+                assert ours.prob(word, context) == pytest.approx(
+                    theirs.score(word, context), rel=1e-5
+                )

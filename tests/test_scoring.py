@@ -134,9 +134,20 @@ def test_batches(model, held_out):
 
 def test_an_endless_stream_is_read_only_a_little_ahead(model):
     drawn = itertools.count()
-    stream = model.score_stream(("w0 w5 w10 " * 20 for _ in drawn), threads=2)
-    assert len(set(itertools.islice(stream, 30_000))) == 1
-    assert next(drawn) < 60_000
+    long_lines = ("w0 w5 w10 " * 500 for _ in drawn)
+    stream = model.score_stream(itertools.chain([""] * 70_000, long_lines), threads=2)
+    assert len(set(itertools.islice(stream, 72_000))) == 2
+    assert next(drawn) < 3000
+
+
+def test_a_generator_may_reuse_its_list(model, held_out):
+    def sentences():
+        tokens = []
+        for line in held_out:
+            tokens[:] = line.split()
+            yield tokens
+
+    assert model.score_batch(sentences()).tolist() == model.score_batch(held_out).tolist()
 
 
 def test_threads_share_a_model(model, held_out):

@@ -142,6 +142,7 @@ def test_a_hash_collision_changes_nothing(saved_bytes):
         (b"a\n\na </s> <s> b\n", "line 3 has <s> or </s> inside"),
         (gzip.compress(b"call me\n" * 9999)[:-20], "damaged or cut short"),
         (lzma.compress(b"call me\n" * 9999)[:-20], "damaged or cut short"),
+        (b"PK\x03\x04\0\0\0\0", "zip or tar"),
         (b"\\data\\\nngram 1=3\n", "is an ARPA model"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -160,6 +161,7 @@ def test_bad_files_are_named_with_the_cause(content, message, tmp_path):
         (["fine", None], "sentence 2, None"),
         (["fine"] * 300 + [b"bytes"], "sentence 301"),
         (["fine", "\ud800"], "sentence 2"),
+        ([{"text": "a b"}], "pass its text field"),
         ([["a", 1]], "sentence 1"),
         ([["a"], ["b", ""]], "sentence 2.*empty"),
         ([["a\x1fb"]], "control character"),
@@ -169,6 +171,16 @@ def test_bad_sentences_are_named(text, message, model):
     for call in (ngramkit.train, model.evaluate):
         with pytest.raises(ngramkit.TextError, match=message):
             call(text)
+
+
+def test_a_fault_among_many_small_files_names_its_own_file(tmp_path):
+    paths = [tmp_path / f"{number}.txt" for number in range(50)]
+    for path in paths:
+        path.write_bytes(b"to mention \\data\\ ngram 1=5\nis fine")
+    assert ngramkit.train(paths).info()["training"]["sentences"] == 100
+    paths[31].write_bytes(b"a\nb\n\xff")
+    with pytest.raises(ngramkit.TextError, match=r"31\.txt', line 3 "):
+        ngramkit.train(paths)
 
 
 def test_a_str_is_a_path(model, tmp_path):

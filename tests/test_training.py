@@ -9,7 +9,7 @@ from reference import KneserNey
 import ngramkit
 from ngramkit.estimate.logarithms import _take_logarithms
 from ngramkit.tables import assembly, grouping
-from ngramkit.text import blocks, corpus, sources
+from ngramkit.text import blocks, corpus, sentences
 
 
 def assert_matches_reference(lines, order, held_out):
@@ -100,7 +100,7 @@ def test_file_is_the_same_however_the_work_is_divided(threads, saved_bytes, monk
     lines = generated(6, lines=3000, words=2000)
     expected = saved_bytes(ngramkit.train(lines, threads=1))
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 4000)
-    monkeypatch.setattr(sources, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(sentences, "BLOCK_BYTES", 4000)
     monkeypatch.setattr(grouping, "_SHARD_POSITIONS", 300)
     monkeypatch.setattr(grouping, "_KEY_BITS", 27)  # as in a corpus of billions of words
     random.Random(threads).shuffle(lines)

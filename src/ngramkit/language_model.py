@@ -23,14 +23,8 @@ from ngramkit.system.arrays import F64, I64
 from ngramkit.system.threads import map_in_order, thread_count
 from ngramkit.text.blocks import Block
 from ngramkit.text.markers import BOS, EOS, RESERVED_WORDS, UNK, Framing
-from ngramkit.text.sources import (
-    Sentence,
-    Text,
-    describe,
-    read_text,
-    sentence_block,
-    warn_if_file_names,
-)
+from ngramkit.text.sentences import Sentence, sentence_block
+from ngramkit.text.sources import Text, describe, read_text, warn_if_file_names
 from ngramkit.text.tokenizers import Tokenizer
 from ngramkit.text.vocabulary import Vocabulary, visible_words
 

@@ -25,7 +25,8 @@ from ngramkit.tables.prediction import Best, best_finder, fill_distribution
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import Block
 from ngramkit.text.markers import BOS, RESERVED_WORDS, Framing
-from ngramkit.text.sources import Sentence, Text
+from ngramkit.text.sentences import Sentence
+from ngramkit.text.sources import Text
 
 if TYPE_CHECKING:
     from ngramkit.estimate.count_index import CountIndex

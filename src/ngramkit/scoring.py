@@ -1,6 +1,5 @@
 """Scoring text. One kernel takes bytes to scores, for a single sentence and for a block alike."""
 
-import contextlib
 import threading
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ from ngramkit.tables.lookup import WINDOW, Scores, Walks, score_ids
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import PADDING, Block
 from ngramkit.text.markers import UNK, Framed, Framing, empty_framed, frame_lines
-from ngramkit.text.sources import Sentence
+from ngramkit.text.sentences import Sentence, as_line
 from ngramkit.text.splitting import Spans, SplitRule, empty_spans, find_spans
 from ngramkit.text.word_table import WordTable, find_words
 
@@ -104,19 +103,9 @@ class Scorer:
 
     def short_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> Scored | None:
         """Like `short_line`, with the details. They last until this thread scores another."""
-        if self.short_line(_as_line(sentence), bos, eos) is None:
+        if self.short_line(as_line(sentence), bos, eos) is None:
             return None
         return self._thread.work.scored
-
-
-def _as_line(sentence: Sentence) -> Sentence:
-    """Return tokens as a `str`, if that splits into the same tokens under any tokenizer."""
-    if isinstance(sentence, list | tuple):
-        with contextlib.suppress(TypeError):
-            line = " ".join(sentence)
-            if line.split() == list(sentence) and not line.startswith("\ufeff"):
-                return line
-    return sentence
 
 
 @kernel

@@ -7,7 +7,9 @@ HEAD_BYTES = 1 << 16  # ARPA files may open with a long comment
 NATIVE_MAGIC = b"\x89NGK\r\n\x1a\n"  # as in PNG: a copy in text mode spoils it
 
 _KENLM_MAGIC = b"mmap lm http://kheafield.com/code"
-_ARPA_START = re.compile(rb"\\data\\\s+ngram\s+1\s*=")
+_ARPA_START = re.compile(
+    rb"(?:\A(?:\xef\xbb\xbf)?|[\r\n])[ \t]*\\data\\[ \t]*[\r\n]\s*ngram\s+1\s*="
+)
 
 
 class ModelKind(enum.Enum):
@@ -22,4 +24,4 @@ def model_kind(head: bytes) -> ModelKind | None:
         return ModelKind.NATIVE
     if head.startswith(_KENLM_MAGIC):
         return ModelKind.KENLM
-    return ModelKind.ARPA if _ARPA_START.search(head) else None
+    return ModelKind.ARPA if b"\\data\\" in head and _ARPA_START.search(head) else None

@@ -19,7 +19,8 @@ from ngramkit.model import Model
 from ngramkit.system.threads import thread_count
 from ngramkit.text.corpus import read_corpus
 from ngramkit.text.markers import BOS, EOS, RESERVED_WORDS, UNK
-from ngramkit.text.sources import Sentence, Text
+from ngramkit.text.sentences import Sentence
+from ngramkit.text.sources import Text
 from ngramkit.text.tokenizers import WHITESPACE
 from ngramkit.text.vocabulary import WordCollector
 
@@ -62,10 +63,13 @@ class DirichletPrior:
         return DrawnModel(self._concentrations, self.order, seed)
 
     def posterior(self, text: Text, *, threads: int | None = None) -> "Posterior":
-        """Return what to believe after seeing a text, all of whose words are in the vocabulary."""
+        """Return what to believe after seeing a text, all of whose words are in the vocabulary.
+
+        A draw can generate the empty sentence, so `""` among sentences counts as one.
+        """
         words, alphas, _ = self._concentrations
         threads = thread_count(threads)
-        corpus = read_corpus(text, WHITESPACE, threads, words=list(words))
+        corpus = read_corpus(text, WHITESPACE, threads, words=list(words), keep_empty=True)
         if len(corpus.vocabulary) > len(words) or (not alphas[UNK] and UNK in corpus.ids):
             stranger = next((w for w in corpus.vocabulary if w not in words), RESERVED_WORDS[UNK])
             raise TextError(

@@ -4,13 +4,16 @@ import contextlib
 import os
 import stat
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, TypeVar
 
 import click
 
 from ngramkit.errors import OptionError, quoted
+from ngramkit.signatures import HEAD_BYTES
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 model_argument = click.argument("model_path", metavar="MODEL", type=click.Path(readable=False))
 texts_argument = click.argument(
@@ -56,13 +59,51 @@ def refuse_overwriting(output: Path, inputs: Sequence[Path | IO[bytes]]) -> None
                 )
 
 
-def not_an_order(context: click.Context, _: click.Parameter, output: str | None) -> Path | None:
-    """Check `-o`, which KenLM's users know as the order."""
-    if output is not None and output.isdecimal():
+def output_option(help_text: str, *, required: bool) -> Callable[[_Command], _Command]:
+    """`-o`, which KenLM's users know as the order, and so may type twice."""
+    return click.option(
+        *("-o", "--output"),
+        metavar="FILE",
+        multiple=True,
+        required=required,
+        callback=_one_output,
+        help=help_text,
+    )
+
+
+def _one_output(context: click.Context, _: click.Parameter, names: Sequence[str]) -> Path | None:
+    for name in filter(str.isdecimal, names):
         raise click.UsageError(
-            f"-o names the output file, and {output} looks like an order. "
-            f"Use: {context.command_path} TEXT -n {output} -o FILE"
+            f"-o names the output file, and {name} looks like an order. "
+            f"Use: {context.command_path} TEXT -n {name} -o FILE"
         )
-    if output == "-":
-        raise click.UsageError("the output must be a file, whose name picks the format.")
-    return None if output is None else Path(output)
+    if len(names) > 1:
+        raise click.UsageError("-o is given more than once.")
+    return output_file(names[0]) if names else None
+
+
+def output_file(name: str) -> Path:
+    if name == "-" or name.endswith(("/", os.sep)):
+        raise click.UsageError(f"the output is {quoted(name)}. Give a file name.")
+    return Path(name)
+
+
+def refuse_replacing_text(
+    output: Path, suffixes: Sequence[str], is_ours: Callable[[bytes], object]
+) -> None:
+    """Catch `-o *.txt`: an existing file may be replaced if its name or content is of our kind."""
+    from ngramkit.system.inputs import open_input
+
+    if output.is_file() and not {*suffixes} & {*output.suffixes}:
+        with open_input(output, OptionError) as existing:
+            head = existing.peek(HEAD_BYTES)
+        if head and not is_ours(head):
+            raise OptionError(
+                f"the output {quoted(output)} holds something else, which would be lost. "
+                f"Choose a name that ends in {suffixes[0]}, or remove it first."
+            )
+
+
+def is_live(file: Path | IO[bytes]) -> bool:
+    """Whether a person or a program may be waiting for an answer before writing more."""
+    return not (file.is_file() if isinstance(file, Path) else file.seekable())

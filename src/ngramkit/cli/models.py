@@ -2,8 +2,9 @@
 
 import json
 import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import click
 
@@ -11,18 +12,22 @@ import ngramkit
 from ngramkit.cli import arguments
 from ngramkit.errors import quoted
 from ngramkit.limits import MAX_ORDER
+from ngramkit.signatures import model_kind
 from ngramkit.text.display import shown
+
+
+def _check_output(output: Path, inputs: Sequence[Path | IO[bytes]]) -> None:
+    from ngramkit.formats import check_output
+
+    arguments.refuse_overwriting(output, inputs)
+    arguments.refuse_replacing_text(output, (".ngk", ".arpa", ".bin", ".binary"), model_kind)
+    check_output(output)
 
 
 @click.command()
 @arguments.texts_argument
-@click.option(
-    "-o",
-    "--output",
-    required=True,
-    metavar="MODEL",
-    callback=arguments.not_an_order,
-    help="File to write: ARPA for .arpa (or .arpa.gz, .bz2, .xz, .zst), else ours (.ngk).",
+@arguments.output_option(
+    "ARPA for .arpa (or .arpa.gz, .bz2, .xz, .zst), else ours (.ngk).", required=True
 )
 @click.option("-n", "--order", type=click.IntRange(1, MAX_ORDER), default=5, help="Longest n-gram.")
 @click.option(
@@ -51,11 +56,8 @@ def train(
 ) -> None:
     """Learn a model from text files, or from standard input."""
     started = time.perf_counter()
-    from ngramkit.formats import check_output
-
     files = arguments.text_files(texts)
-    arguments.refuse_overwriting(output, [*files, *filter(None, [method["dev"]])])
-    check_output(output)
+    _check_output(output, [*files, *filter(None, [method["dev"]])])
     if not from_counts:
         model = ngramkit.train(files, order, boundaries=boundaries, threads=threads, **method)
     elif len(files) == 1 and isinstance(files[0], Path) and boundaries:
@@ -78,17 +80,14 @@ def train(
 
 @click.command()
 @arguments.model_argument
-@click.argument("output", metavar="OUT", type=click.Path(readable=False, path_type=Path))
+@click.argument("output", metavar="OUT", type=arguments.output_file)
 @arguments.threads_option
 def convert(model_path: str, output: Path, threads: int | None) -> None:
     """Write a model in the format that OUT's name picks.
 
     That is ARPA for .arpa (or .arpa.gz, .bz2, .xz, .zst), and otherwise ours (.ngk).
     """
-    from ngramkit.formats import check_output
-
-    arguments.refuse_overwriting(output, [Path(model_path)])
-    check_output(output)
+    _check_output(output, [Path(model_path)])
     ngramkit.load(model_path, threads=threads).save(output, threads)
 
 

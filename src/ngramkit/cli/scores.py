@@ -59,8 +59,7 @@ def score(
         return b"%.6f\n" * len(totals) % tuple(totals)
 
     files = arguments.text_files(texts)
-    # A person or a program may wait for each answer before writing more, so do not read ahead.
-    live = threads is None and sys.stdin.buffer in files and not sys.stdin.seekable()
+    live = threads is None and any(map(arguments.is_live, files))  # then do not read ahead
     blocks = read_text(files, None if sys.stdout.isatty() else "scoring", wait=not live)
     header = token_table.HEADER if tokens else b""
     for text in map_in_order(output, numbered(blocks), 1 if live else thread_count(threads)):

@@ -1,6 +1,7 @@
 """Commands that show the work: count, explain and compare."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -18,7 +19,9 @@ _ORDER = click.IntRange(1, MAX_ORDER)
 @click.command()
 @arguments.texts_argument
 @click.option("-n", "--order", type=_ORDER, default=3, help="Longest n-gram.")
-@click.option("-o", "--output", metavar="FILE", callback=arguments.not_an_order, help="Write here.")
+@arguments.output_option(
+    "Write here, compressed if the name ends in .gz and so on.", required=False
+)
 @click.option(
     "--top",
     type=click.IntRange(min=0),
@@ -45,6 +48,7 @@ def count(
         if top is not None:
             raise click.UsageError("--top prints a part of the counts, and -o saves all. Give one.")
         arguments.refuse_overwriting(output, files)
+        arguments.refuse_replacing_text(output, (".tsv",), re.compile(rb".*\t\d+\r?\n").match)
         require_writable(output)
     counts = ngramkit.count(files, order, boundaries=boundaries, threads=threads)
     if output:

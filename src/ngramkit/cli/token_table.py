@@ -24,7 +24,7 @@ _TAB, _NEWLINE, _MINUS = b"\t\n-"
 _END_MARKER = unsigned(int.from_bytes(b"</s>", "little"))
 _INF = unsigned(int.from_bytes(b"inf", "little"))
 
-_FORMULA = re.compile(rb"[=+@-](?<!\S.)(?![\d.,]+\s)(?=\S*[^\s=+@.,-])")
+_FORMULA = re.compile(rb"['=+@-](?<!\S.)(?:(?<!')|'*[=+@-])(?![\d.,]+\s)(?=\S*[^\s=+@.,-])")
 _OPENS_WITH_QUOTE = re.compile(rb'"(?<!\S.)\S*')
 
 

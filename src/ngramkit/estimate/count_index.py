@@ -11,7 +11,7 @@ from ngramkit.estimate.counting import LevelCounts, ShardedCounts
 from ngramkit.system.arrays import I64, U32, Unsigned
 from ngramkit.tables.assembly import parents_of
 from ngramkit.text.markers import BOS, NO_WORD
-from ngramkit.text.sources import Sentence
+from ngramkit.text.sentences import Sentence
 from ngramkit.text.tokenizers import Tokenizer
 
 

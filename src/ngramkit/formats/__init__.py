@@ -27,7 +27,8 @@ def read(path: PathLike, verify: bool, threads: int) -> Tables:
         else:
             fault = (
                 "is not a model, or its start is damaged: it has neither ngramkit's signature nor "
-                "ARPA's \\data\\ header. If it is a text, check the order of the arguments."
+                "ARPA's \\data\\ header near its start. If it is a text, check the order of the "
+                "arguments."
             )
         raise ModelFileError(f"{source.name} {fault}")
 
@@ -45,9 +46,8 @@ def check_output(path: Path) -> None:
 def write(tables: Tables, path: Path, threads: int) -> None:
     check_output(path)
     suffix, compression = split_compression(path)
-    with atomic_output(path) as file:
+    with atomic_output(path) as file, compressed(file, compression) as stream:
         if suffix == ".arpa":
-            with compressed(file, compression) as stream:
-                write_arpa(tables, stream, threads)
+            write_arpa(tables, stream, threads)
         else:
-            native.write(tables, file)
+            native.write(tables, stream)

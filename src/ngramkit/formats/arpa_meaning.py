@@ -18,7 +18,7 @@ from ngramkit.tables.listing import Listing
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import PADDING, Block
 from ngramkit.text.markers import BOS, EOS, RESERVED_WORDS
-from ngramkit.text.tokenizers import EXACT, WHITESPACE, Tokenizer
+from ngramkit.text.tokenizers import EXACT, WHITESPACE
 
 LOG_ZERO = np.float32(-99)
 
@@ -27,14 +27,20 @@ _OUR_FIRST_LINES = re.compile(rb"\S+\t<unk>(\t\S+)?\n-99\t<s>(\t\S+)?\n\S+\t</s>
 
 
 def was_written_by_us(unigram_blocks: list[Block], ids: U32) -> bool:
-    """We list the words in the order of their hashes, which nobody else does."""
+    """We list the words in the order of their hashes. Only a tiny model does so by chance."""
     start = b"".join(block.data[: -len(PADDING)][:200] for block in unigram_blocks[:3])
-    return bool(_OUR_FIRST_LINES.match(start)) and np.array_equal(ids, np.arange(len(ids)))
+    return (
+        bool(_OUR_FIRST_LINES.match(start))
+        and np.array_equal(ids, np.arange(len(ids)))
+        and all(WHITESPACE.prepare(block)[0] is block.data for block in unigram_blocks)
+    )
 
 
-def tokenizer_for(unigram_blocks: list[Block], is_ours: bool) -> Tokenizer:
-    """Give our files the default back, unless they have words that it could never match."""
-    return WHITESPACE if is_ours and not any(map(WHITESPACE.rewrites, unigram_blocks)) else EXACT
+def signed_start(first_lines: bytes, tables: Tables) -> bytes:
+    """Spoil the signature of a model that must come back with KenLM's way of splitting text."""
+    if tables.tokenizer is WHITESPACE:
+        return first_lines
+    return first_lines.replace(b"\n-99\t<s>", b"\n-99.0\t<s>", 1)
 
 
 def interpreted(tables: Tables, is_ours: bool) -> Tables:
@@ -49,7 +55,8 @@ def interpreted(tables: Tables, is_ours: bool) -> Tables:
         if backoffs.any() and np.isneginf(backoffs[backoffs != 0]).all():  # maximum likelihood
             trie = trie._replace(floor=np.full(len(backoffs), -np.inf, np.float32))
     boundaries = not (is_ours and reserved[EOS] == -np.inf)
-    return replace(tables, trie=layout.read_only(trie), boundaries=boundaries)
+    tokenizer = WHITESPACE if is_ours else EXACT
+    return replace(tables, trie=layout.read_only(trie), tokenizer=tokenizer, boundaries=boundaries)
 
 
 def _restore_zeros(trie: Trie) -> None:

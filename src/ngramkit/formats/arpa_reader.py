@@ -10,7 +10,7 @@ import numpy as np
 
 from ngramkit.errors import ModelFileError
 from ngramkit.formats.arpa_lines import Entries, as_rows, line_error, parse_entries
-from ngramkit.formats.arpa_meaning import interpreted, tokenizer_for, was_written_by_us
+from ngramkit.formats.arpa_meaning import interpreted, was_written_by_us
 from ngramkit.formats.arpa_sections import Outline
 from ngramkit.system.arrays import U32
 from ngramkit.system.inputs import Input
@@ -20,6 +20,7 @@ from ngramkit.tables.rows import ROW_EXTRA_CELLS, DuplicateRowError, sort_rows
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import Block
 from ngramkit.text.markers import NO_WORD, UNK
+from ngramkit.text.tokenizers import EXACT
 from ngramkit.text.vocabulary import Vocabulary, WordCollector
 
 _CAPITAL_UNK = re.compile(rb"<UNK>(?<=\s<UNK>)(?=\s)")
@@ -116,8 +117,7 @@ def read_arpa(source: Input, threads: int) -> Tables:
     del rows
     trie = assemble(shapes, lambda shard, _: numbers[shard], threads)
     ngrams = (len(vocabulary), *outline.counts[1:])
-    tokenizer = tokenizer_for(unigram_blocks, is_ours)
-    return interpreted(Tables(vocabulary, trie, ngrams, tokenizer, training={}), is_ours)
+    return interpreted(Tables(vocabulary, trie, ngrams, EXACT, training={}), is_ours)
 
 
 def _lists(blocks: list[Block], word: bytes) -> bool:

@@ -4,7 +4,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from ngramkit.formats.arpa_meaning import LOG_ZERO, in_plain_form, require_plain_form
+from ngramkit.formats.arpa_meaning import LOG_ZERO, in_plain_form, require_plain_form, signed_start
 from ngramkit.formats.decimals import MOST_FLOAT_BYTES, shortest_digits, write_float32
 from ngramkit.system.arrays import F32, F64, I64, U8
 from ngramkit.system.intrinsics import choose
@@ -39,7 +39,8 @@ def write_arpa(tables: Tables, file: BinaryIO, threads: int) -> None:
             file.write(f"\n\\{depth + 1}-grams:\n".encode())
             tasks = ((depth, part) for part in slices(slots, _TASK_WORDS // (depth + 1)))
             for done, (text, count) in enumerate(map_in_order(lines, tasks, threads), 1):
-                file.write(text.data)
+                is_start = depth == 0 and done == 1
+                file.write(signed_start(text.tobytes(), tables) if is_start else text.data)
                 advance(count)
                 if done % _TASKS_PER_RELEASE == 0:
                     release_written(file)

@@ -23,6 +23,7 @@ from ngramkit.system.jit import kernel, signed
 from ngramkit.system.threads import map_in_order
 from ngramkit.text.blocks import Block, file_blocks
 from ngramkit.text.display import shown_in_bulk
+from ngramkit.text.markers import RESERVED_WORDS
 from ngramkit.text.spelling import Spellings, phrases, require_no_white_space, spell, write_words
 from ngramkit.text.splitting import split
 from ngramkit.text.tokenizers import EXACT
@@ -61,9 +62,9 @@ def read_counts(source: Input, threads: int) -> ShardedCounts:
             by_order[rows.shape[1] - 2].append(rows)
     while by_order and not by_order[-1]:
         by_order.pop()
-    if not by_order:
-        raise ModelFileError(f"{source.name} is empty: it has no counts.")
     vocabulary, ids = collector.finish()
+    if len(vocabulary) == len(RESERVED_WORDS):
+        raise ModelFileError(f"{source.name} is empty: it has no counts of words.")
     try:
         return counts_from_rows(vocabulary, ids, by_order, threads)
     except BadRowError as bad:

@@ -57,7 +57,14 @@ def pieces(tables: Tables) -> list[Any]:
     header += b" " * _padding(_PREAMBLE.size + len(header))
     body: list[Any] = []
     counts = np.empty(0, np.uint32) if tables.counts is None else tables.counts
-    for array in (*words, tables.trie.cells, tables.trie.floor, counts):
+    for array in (
+        words.slots,
+        words.offsets,
+        words.text,
+        tables.trie.cells,
+        tables.trie.floor,
+        counts,
+    ):
         body += [*_in_pieces(array.view(np.uint8)), bytes(_padding(array.nbytes))]
     checksum = 0
     for piece in body:
@@ -69,7 +76,8 @@ def write(tables: Tables, file: BinaryIO) -> None:
     buffers = pieces(tables)
     with progress("saving", sum(map(len, buffers)), "B") as advance:
         for piece in buffers:
-            advance(file.write(piece))
+            file.write(memoryview(piece))
+            advance(len(piece))
 
 
 def read(source: Input, verify: bool, path: Path | None = None) -> Tables:

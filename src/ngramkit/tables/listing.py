@@ -18,6 +18,7 @@ from ngramkit.tables.layout import (
     begin_search,
     cell,
     child_range,
+    column,
     finish_search,
     level_at,
 )
@@ -93,9 +94,9 @@ def _list(trie: Trie, depth: int, first: int, end: int, path: I64, listing: List
 
 
 def find_record(trie: Trie, ids: U32) -> int | None:
-    """Return an n-gram's slot on its level, if it has a record."""
+    """Return an n-gram's slot on its level, if it is stored."""
     slot = _find_record(trie, np.ascontiguousarray(ids))
-    return None if slot < 0 else slot
+    return None if slot < 0 or np.isnan(column(trie, len(ids) - 1, PROB)[slot]) else slot
 
 
 @brief_kernel

@@ -1,7 +1,7 @@
 """Blocks: runs of whole lines as bytes, the unit of work for everything that reads text."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,9 +27,14 @@ class Block(NamedTuple):
     first_line: int
     line_count: int
     presplit: bool = False  # joined by TOKEN_END and TOKEN_LINE_END, not by spaces and newlines
+    origins: tuple["Block", ...] = ()  # the blocks, less their data, that this one was joined from
 
     def place(self, line_index: int) -> str:
         """Name one of the block's lines for a message."""
+        for origin in self.origins:
+            if line_index < origin.line_count:
+                return origin.place(line_index)
+            line_index -= origin.line_count
         number = self.first_line + line_index
         return f"{self.source}, line {number}" if self.source else f"sentence {number}"
 
@@ -59,6 +64,28 @@ def file_blocks(source: Input, label: str | None, *, wait: bool = True) -> Itera
                 f"{source.name}, line {line} is longer than {MAX_LINE_BYTES:,} bytes. "
                 "Put each sentence on a line of its own."
             )
+
+
+def coalesced(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Join the blocks of small files, each of which would cost more to hand out than to do."""
+    waiting: list[Block] = []
+    size = 0
+    for block in blocks:
+        waiting.append(block)
+        size += len(block.data)
+        if size >= BLOCK_BYTES // 4:
+            yield _joined(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield _joined(waiting)
+
+
+def _joined(blocks: list[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    data = b"".join([*(block.data[: -len(PADDING)] for block in blocks), PADDING])
+    origins = tuple(block._replace(data=b"") for block in blocks)
+    return Block(data, "", 1, sum(block.line_count for block in blocks), origins=origins)
 
 
 def _chunks(source: Input, label: str | None, wait: bool) -> Iterator[bytes]:

@@ -51,10 +51,12 @@ def read_corpus(
     *,
     boundaries: bool = True,
     words: Sequence[str] = (),
+    keep_empty: bool = False,
 ) -> Corpus:
     """Number the words of a text. Each thread keeps its own list of them until the end.
 
-    The vocabulary also gets `words`, whether the text has them or not.
+    The vocabulary also gets `words`, whether the text has them or not. With `keep_empty`, an
+    empty sentence passed from Python counts; a file's blank lines never do.
     """
     warn_if_file_names(text)
     collectors: dict[int, WordCollector] = {}
@@ -63,12 +65,15 @@ def read_corpus(
         thread = threading.get_ident()
         if thread not in collectors:
             collectors[thread] = WordCollector()
-        return _Part(thread, *_number_block(block, tokenizer, collectors[thread]))
+        framing = Framing(skip_blank=not keep_empty or bool(block.source or block.origins))
+        return _Part(thread, *_number_block(block, tokenizer, collectors[thread], framing))
 
-    parts = []
+    unplaced: dict[int, _Part] = {}
     starts = [1]
+    sentences = 0
     for part in map_in_order(read, read_text(text, "reading"), threads):
-        parts.append(part)
+        unplaced[len(unplaced)] = part
+        sentences += part.sentences
         starts.append(starts[-1] + len(part.numbers))
         if starts[-1] > MAX_TRAINING_TOKENS:
             raise TextError(
@@ -88,11 +93,10 @@ def read_corpus(
     ids[0], ids[-1] = EOS, BOS
 
     def renumber(index: int) -> None:
-        part = parts[index]
+        part = unplaced.pop(index)  # so that its memory goes as that of `ids` is taken
         _translate(part.numbers, renumbering[part.thread], ids[starts[index] :])
 
-    run_all(renumber, range(len(parts)), threads)
-    sentences = sum(part.sentences for part in parts)
+    run_all(renumber, range(len(unplaced)), threads)
     return Corpus(vocabulary, ids if boundaries else ids[ids != BOS], sentences, boundaries)
 
 
@@ -110,12 +114,14 @@ def frame_block(
     )
 
 
-def _number_block(block: Block, tokenizer: Tokenizer, collector: WordCollector) -> tuple[U32, int]:
+def _number_block(
+    block: Block, tokenizer: Tokenizer, collector: WordCollector, framing: Framing
+) -> tuple[U32, int]:
     data, rule = tokenizer.prepare(block)
     spans = split(data, rule, block.line_count)
     words = collector.add(data, spans.starts, spans.ends)
     framed = empty_framed(len(words), block.line_count)
-    sentences, stray_line = frame_lines(words, spans.line_ends, Framing(skip_blank=True), framed)
+    sentences, stray_line = frame_lines(words, spans.line_ends, framing, framed)
     if stray_line >= 0:
         raise TextError(
             f"{block.place(stray_line)} has <s> or </s> inside it. They may only stand around a "

@@ -10,7 +10,7 @@ import numpy as np
 
 from ngramkit.errors import TextError
 from ngramkit.text.blocks import TOKEN_END, TOKEN_LINE_END, Block
-from ngramkit.text.sources import Sentence, sentence_block
+from ngramkit.text.sentences import Sentence, sentence_block
 from ngramkit.text.splitting import SplitRule, split_rule
 
 _WIDE_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
@@ -40,17 +40,15 @@ class Tokenizer:
 
     def prepare(self, block: Block) -> tuple[bytes, SplitRule]:
         """Return a block's checked bytes, ready to be split, and the rule to split them by."""
-        data = block.data
-        if self.rewrites(block):
-            data = self._rewrite(data.decode(), block).encode()
-        return data, _PRESPLIT if block.presplit else self.lines
-
-    def rewrites(self, block: Block) -> bool:
-        """Whether `prepare` changes anything. Refuses a block that is not UTF-8."""
+        rule = _PRESPLIT if block.presplit else self.lines
         if block.data.isascii():
-            return False
-        sample = _non_ascii_text(block)
-        return self._rewrite(sample, block) != sample
+            return block.data, rule
+        rewrite = self.word if block.presplit else self.line
+        sample, is_whole = _non_ascii_text(block)
+        rewritten = rewrite(sample)
+        if rewritten == sample:
+            return block.data, rule
+        return (rewritten if is_whole else rewrite(block.data.decode())).encode(), rule
 
     def split(self, sentence: Sentence) -> list[str]:
         """Return a sentence's words."""
@@ -59,27 +57,25 @@ class Tokenizer:
         sentence_block([sentence])  # refuses what is not a sequence of tokens
         return list(map(self.word, sentence))
 
-    def _rewrite(self, text: str, block: Block) -> str:
-        return self.word(text) if block.presplit else self.line(text)
-
 
 WHITESPACE = Tokenizer("whitespace", " \t\n\v\f\r\x1c\x1d\x1e\x1f", normalises=True)
 EXACT = Tokenizer("exact", " \t\n\v\f\r", normalises=False)
 TOKENIZERS = {tokenizer.name: tokenizer for tokenizer in (WHITESPACE, EXACT)}
 
 
-def _non_ascii_text(block: Block) -> str:
+def _non_ascii_text(block: Block) -> tuple[str, bool]:
     """Decode each run of non-ASCII bytes, with the byte before it, to which an accent may belong.
 
-    That is all that can be wrong or need rewriting, and in English it is next to nothing.
+    That is all that can be wrong or need rewriting, and in English it is next to nothing. Where
+    it is much, decode the whole block instead, and say so.
     """
     data = np.frombuffer(block.data, np.uint8)
     wanted = data >= 0x80
     try:
         if np.count_nonzero(wanted) > len(data) // 16:
-            return block.data.decode()
+            return block.data.decode(), True
         wanted[:-1] |= wanted[1:].copy()
-        return data[wanted].tobytes().decode()
+        return data[wanted].tobytes().decode(), False
     except UnicodeDecodeError:
         raise _not_utf8(block) from None
 
