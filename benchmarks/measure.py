@@ -1,13 +1,17 @@
-"""Timing two rivals side by side."""
+"""Timing rivals side by side, and publishing the tables."""
 
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
+
+NGRAMKIT = str(Path(sys.executable).with_name("ngramkit"))
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 Command = Sequence[str | Path]
 
@@ -60,3 +64,18 @@ def timed(call: Callable[[], object]) -> Callable[[], float]:
         return time.perf_counter() - started
 
     return job
+
+
+def row(*cells: str) -> str:
+    """Return a row of a table, and show it now."""
+    line = f"| {' | '.join(cells)} |"
+    print(line, file=sys.stderr)
+    return line
+
+
+def publish(section: str, *paragraphs: Sequence[str]) -> None:
+    """Replace what stands between a section's two comments in the page."""
+    start, end = f"<!-- {section} -->", f"<!-- /{section} -->"
+    page = PAGE.read_text()
+    body = "\n\n".join(map("\n".join, paragraphs))
+    PAGE.write_text(f"{page.split(start)[0]}{start}\n{body}\n{end}{page.split(end)[1]}")

@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from ngramkit.errors import OptionError, require_positive, require_whole
-from ngramkit.system.arrays import F64, U32
-from ngramkit.tables.sampling import STUCK, Aliases, Job, draw_words, empty_aliases
+from ngramkit.errors import require_positive, require_whole
+from ngramkit.system.arrays import F64, U32, U64
+from ngramkit.system.binding import bound
+from ngramkit.system.randomness import chosen_seed, next_uniform, seeded
+from ngramkit.system.threads import slices
+from ngramkit.tables.aliases import empty_aliases
+from ngramkit.tables.sampling import MOST_TRIES, TRIES, WORD, Job, draw_words, new_job
 from ngramkit.tables.tables import Tables
 from ngramkit.text.markers import EOS
 from ngramkit.text.spelling import phrases
 
-Seed = int | np.random.Generator | None
-
+_SENTENCES_PER_JOB = 1 << 12
 _WORDS_PER_CALL = 1 << 14
 
 
@@ -22,7 +25,7 @@ _WORDS_PER_CALL = 1 << 14
 class Sampling:
     """How to pick each word. The temperature applies first, then `top_k`, then `top_p`."""
 
-    random: np.random.Generator
+    random: U64
     temperature: float
     top_k: int | None
     top_p: float | None
@@ -43,11 +46,11 @@ class Sampling:
             better[tied[: last + 1 - np.count_nonzero(better)]] = True
             weights *= better
         running = np.cumsum(weights)
-        return int(ids[np.searchsorted(running, (1 - self.random.random()) * running[-1])])
+        return int(ids[np.searchsorted(running, next_uniform(self.random) * running[-1])])
 
 
 def sampling(
-    seed: Seed,
+    seed: int | None,
     temperature: float,
     top_k: int | None,
     top_p: float | None,
@@ -55,14 +58,10 @@ def sampling(
     allow_unk: bool,
 ) -> Sampling:
     """Check the options. A temperature of 0 always takes the most likely word."""
-    try:
-        random = np.random.default_rng(seed)
-    except (TypeError, ValueError) as cause:
-        raise OptionError(f"seed is {seed!r}. Give a whole number of 0 or more.") from cause
     if temperature == 0:
         temperature, top_k = 1, 1
     return Sampling(
-        random,
+        seeded(chosen_seed(seed)),
         require_positive("temperature", temperature),
         None if top_k is None else require_whole("top_k", top_k, 1),
         None if top_p is None or top_p == 1 else require_positive("top_p", top_p, most=1),
@@ -76,33 +75,41 @@ class QuickSampler:
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._last: tuple[tuple[float, bool], Aliases] | None = None
+        self._last: tuple[tuple[float, bool], Any] | None = None
 
     def sentences(
         self, opening: U32, count: int, how: Sampling, slow_pick: Callable[[U32], int]
     ) -> list[str]:
-        trie = self._tables.trie
-        key, last = (how.temperature, how.allow_unk), self._last
-        if last is None or last[0] != key:
-            last = self._last = key, empty_aliases(trie, *key)
-        random = how.random.integers(1, 2**64, 4, dtype=np.uint64)
-        job = Job(random, opening, opening.copy(), how.max_words, np.empty(len(trie.levels)))
-
-        sentences: list[str] = []
-        unfinished: list[U32] = []
-        length, word = 0, STUCK
-        while len(sentences) < count:
-            out = np.empty(_WORDS_PER_CALL, np.uint32)
-            wanted = min(count - len(sentences), _WORDS_PER_CALL)
-            size, length, stuck = draw_words(trie, last[1], job, length, wanted, word, out)
-            word = slow_pick(job.contexts) if stuck else STUCK
-            finished = max(size - length, 0)
-            if finished:
-                sentences += self._as_text(np.concatenate([*unfinished, out[:finished]]))
-                unfinished.clear()
-            unfinished.append(out[finished:size].copy())
+        sentences = []
+        for part in slices(count, _SENTENCES_PER_JOB):
+            job = new_job(how.random, part.stop - part.start, how.max_words, opening)
+            numbers, words = _run(self._drawer(job, how), job, slow_pick)
+            ends = np.bincount(numbers, minlength=job.wanted).cumsum()
+            in_order = words[np.argsort(numbers, kind="stable")]
+            sentences += phrases(self._tables.vocabulary.table, in_order, ends)
         return sentences
 
-    def _as_text(self, ids: U32) -> list[str]:
-        ends = np.flatnonzero(ids == EOS)
-        return phrases(self._tables.vocabulary.table, ids[ids != EOS], ends - np.arange(len(ends)))
+    def _drawer(self, job: Job, how: Sampling) -> Any:
+        key, last = (how.temperature, how.allow_unk), self._last
+        if last is None or last[0] != key:
+            fixed = (self._tables.trie, empty_aliases(self._tables.trie, *key))
+            last = self._last = key, bound(draw_words, fixed, job, 0, *_buffers(0))
+        return last[1]
+
+
+def _buffers(size: int) -> tuple[Any, U32]:
+    return np.empty(size, np.uint16), np.empty(size, np.uint32)  # 16 bits sort fastest
+
+
+def _run(draw: Any, job: Job, slow_pick: Callable[[U32], int]) -> tuple[Any, U32]:
+    """Return all of a job's words as they were drawn, after the number of each one's sentence."""
+    pieces = []
+    started = len(job.lanes)
+    while True:
+        numbers, words = _buffers(_WORDS_PER_CALL)
+        written, started, is_open = draw(job, started, numbers, words)
+        pieces.append((numbers[:written].copy(), words[:written].copy()))
+        if not is_open:
+            return np.concatenate([p[0] for p in pieces]), np.concatenate([p[1] for p in pieces])
+        for lane in np.flatnonzero(job.lanes[:, TRIES] >= MOST_TRIES):
+            job.lanes[lane, WORD] = slow_pick(job.contexts[lane])

@@ -8,7 +8,7 @@ from itertools import chain, dropwhile, repeat
 import numpy as np
 
 from ngramkit.errors import OptionError, TextError, require_whole
-from ngramkit.generation import Sampling, Seed, sampling
+from ngramkit.generation import Sampling, sampling
 from ngramkit.results import (
     Base,
     Evaluation,
@@ -193,7 +193,7 @@ class LanguageModel(ABC):
         self,
         count: int = 1,
         prompt: Sentence = "",
-        seed: Seed = None,
+        seed: int | None = None,
         temperature: float = 1.0,
         top_k: int | None = None,
         top_p: float | None = None,
@@ -213,7 +213,7 @@ class LanguageModel(ABC):
             raise OptionError(
                 f"the prompt has {marker.pop()} in it. Give the start of one sentence."
             )
-        state = self._state_after([RESERVED_WORDS[BOS], *opening])
+        state = self._state_after([RESERVED_WORDS[BOS], *opening]) if opening else self.start()
         endings = self._endings(state, require_whole("count", count, 0), how)
         if not opening:
             return endings

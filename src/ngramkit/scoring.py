@@ -51,7 +51,7 @@ class _Fixed(NamedTuple):
     trie: Trie
     rule: SplitRule
     work: _Workspace
-    boundaries: int
+    boundaries: bool
 
 
 class _PerThread(threading.local):
@@ -72,7 +72,7 @@ class _PerThread(threading.local):
             tables.trie,
             tables.tokenizer.one_line,
             self.work,
-            int(tables.boundaries),
+            tables.boundaries,
         )
         return bound(_score_line, fixed, b"", True, True)
 
@@ -136,5 +136,5 @@ def _score_lines(
 @brief_kernel
 def _score_line(fixed: Any, data: bytes, bos: bool, eos: bool) -> float:
     table, trie, rule, work, boundaries = fixed[0]
-    _score_lines(table, trie, work, data, rule, signed(1), Framing(bos, eos, False, boundaries > 0))
+    _score_lines(table, trie, work, data, rule, signed(1), Framing(bos, eos, False, boundaries))
     return float(work.scored.totals[0])

@@ -11,7 +11,7 @@ from ngramkit.system.arrays import U32
 from ngramkit.system.binding import bound
 from ngramkit.system.intrinsics import as_uint32
 from ngramkit.system.jit import brief_kernel
-from ngramkit.tables.lookup import no_contexts, step
+from ngramkit.tables.lookup import no_contexts, prefetch_step, step
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import PADDING
 from ngramkit.text.markers import UNK
@@ -78,4 +78,6 @@ def _advance(fixed: Any, state: bytearray, data: bytes) -> float:
     if len(cells) != len(trie.levels) + 1 or cells[0] != signature:
         return np.nan
     word = find_word(table, data, len(data) - _PADDING_BYTES)
-    return step(trie, cells[1:], UNK if word < 0 else word)
+    word = UNK if word < 0 else word
+    prefetch_step(trie, cells[1:], word)
+    return step(trie, cells[1:], word)

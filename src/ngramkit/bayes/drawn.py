@@ -5,15 +5,13 @@ seed and the context, so it is the same whenever and wherever it is needed.
 """
 
 import functools
-import hashlib
 import math
-import secrets
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.errors import OptionError, require_whole
+from ngramkit.errors import OptionError
 from ngramkit.estimate.count_index import CountIndex
 from ngramkit.language_model import LanguageModel
 from ngramkit.results import Base, base_factor
@@ -21,7 +19,7 @@ from ngramkit.scoring import Scored
 from ngramkit.states import State
 from ngramkit.system.arrays import F64, U64
 from ngramkit.system.jit import brief_kernel
-from ngramkit.system.randomness import log_gamma_variate
+from ngramkit.system.randomness import chosen_seed, log_gamma_variate, seeded
 from ngramkit.tables.lookup import Scores
 from ngramkit.text.blocks import Block
 from ngramkit.text.corpus import frame_block
@@ -61,7 +59,7 @@ class DrawnModel(LanguageModel):
 
     def __init__(self, concentrations: Concentrations, order: int, seed: int | None) -> None:
         super().__init__(order, concentrations.words, WHITESPACE, boundaries=True)
-        self.seed = secrets.randbits(63) if seed is None else require_whole("seed", seed, 0)
+        self.seed = chosen_seed(seed)
         self._concentrations = concentrations
         size = max(_CACHE_BYTES // (concentrations.alphas.nbytes + _BYTES_PER_ENTRY), 1)
         self._scores_after = functools.lru_cache(size)(
@@ -112,9 +110,8 @@ def _as_state(context: Context) -> State:
 
 
 def _draw_context(concentrations: Concentrations, seed: int, context: Context) -> F64:
-    digest = hashlib.blake2b(repr((seed, context)).encode(), digest_size=32).digest()
     log_probs = np.empty(len(concentrations.alphas))
-    _draw_dirichlet(np.frombuffer(bytearray(digest), "<u8"), concentrations.of(context), log_probs)
+    _draw_dirichlet(seeded((seed, context)), concentrations.of(context), log_probs)
     return log_probs
 
 

@@ -4,11 +4,31 @@ NumPy's distributions may change between its releases, and a drawn model must no
 The state is four uint64, not all zero.
 """
 
+import hashlib
 import math
+import secrets
 from typing import Any
 
+import numpy as np
+
+from ngramkit.errors import require_whole
 from ngramkit.system.arrays import U64
-from ngramkit.system.jit import helper, signed, unsigned
+from ngramkit.system.jit import brief_kernel, helper, signed, unsigned
+
+
+def seeded(key: object) -> U64:
+    """Return a state that depends only on the key's `repr`."""
+    digest = hashlib.blake2b(repr(key).encode(), digest_size=32).digest()
+    return np.frombuffer(bytearray(digest), np.uint64)
+
+
+def chosen_seed(seed: int | None) -> int:
+    return secrets.randbits(63) if seed is None else require_whole("seed", seed, 0)
+
+
+@brief_kernel
+def next_uniform(state: U64) -> float:
+    return uniform(state)
 
 
 @helper

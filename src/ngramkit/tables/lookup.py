@@ -237,14 +237,18 @@ def is_shadowed(trie: Trie, contexts: U32, depth: int, word: int) -> bool:
 
 
 @helper
-def step(trie: Trie, contexts: U32, word: int) -> float:
-    """Return one word's score, and move `contexts` on past it."""
-    longest = len(trie.levels) - 1
-    for depth in range(1, longest + 1):  # only to have the reads overlap
+def prefetch_step(trie: Trie, contexts: U32, word: int) -> None:
+    """Start all the reads of `step`, so that they overlap."""
+    for depth in range(1, len(trie.levels)):
         above, level = level_at(trie, depth - 1), level_at(trie, depth)
         if contexts[depth - 1] < above.slots:
             _back_off(trie, above, level, signed(contexts[depth - 1]), word)
 
+
+@helper
+def step(trie: Trie, contexts: U32, word: int) -> float:
+    """Return one word's score, and move `contexts` on past it."""
+    longest = len(trie.levels) - 1
     log_prob = base_log_prob(trie, uses_floor(trie, contexts), word)
     slot = word
     for depth in range(1, longest + 1):

@@ -1,206 +1,168 @@
 """Drawing words from a back-off model exactly, at a cost that does not grow with the vocabulary.
 
 A word's score comes from the longest context that lists it. So: pick a context by the mass of its
-list times the back-offs above it, pick a word from that list, and start again if a longer context
+list times the back-offs above it, pick a word from that list, and try again if a longer context
 lists the word too. A temperature only scales the logarithms.
 
-Each list gets an alias table (Walker's method) when it is first needed.
+Each of those steps waits for memory. So several sentences are drawn in lanes, a step at a time, and
+each step prefetches for the next.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramkit.system.arrays import F32, F64, I64, U32, U64
-from ngramkit.system.intrinsics import choose
+from ngramkit.system.arrays import F64, I64, U32, U64
+from ngramkit.system.intrinsics import choose, prefetch
 from ngramkit.system.jit import brief_kernel, helper, signed, unsigned
 from ngramkit.system.randomness import uniform
-from ngramkit.tables import layout
-from ngramkit.tables.layout import PROB, Trie, cell, level_at, word_at
-from ngramkit.tables.lookup import is_shadowed, layer_at, step, uses_floor
-from ngramkit.text.markers import BOS, EOS, UNK
+from ngramkit.tables.aliases import Aliases, WordList, entry, list_at, log_mass
+from ngramkit.tables.layout import CHILD, PROB, Trie, cell, level_at
+from ngramkit.tables.lookup import is_shadowed, prefetch_step, step
+from ngramkit.text.markers import EOS
 
-STUCK = -1  # nearly all the mass is shadowed: the caller must pick this word the slow way
+# The columns of `Job.lanes`. The last four are a `WordList`.
+SENTENCE, LENGTH, TRIES, WORD, _PLACE, _DEPTH, _FIRST, _SIZE, _AT = range(9)
+IDLE = NO_CHOICE = -1  # as a sentence, and as a word
+MOST_TRIES = 200  # then nearly all the mass is shadowed, and the caller must choose the word
 
-_FLOOR = -1  # as a depth
-_MOST_TRIES = 200
-_NOT_BUILT = 0.0
-
-
-class Aliases(NamedTuple):
-    """A model's tables at one temperature. Arrays go by record, then by word of the floor."""
-
-    sharpness: float  # turns a log10 into a natural logarithm at the temperature
-    allow_unk: bool
-    record_starts: I64
-    thresholds: F32
-    others: U32  # the place in the list to take past the threshold
-    log_masses: F64  # at the first slot of each list
-
-
-def empty_aliases(trie: Trie, temperature: float, allow_unk: bool) -> Aliases:
-    starts = layout.record_starts(trie.levels)
-    size = starts[-1] + len(trie.floor)
-    arrays = (np.zeros(size, dtype) for dtype in (np.float32, np.uint32, np.float64))
-    return Aliases(math.log(10) / temperature, allow_unk, starts, *arrays)
-
-
-class _List(NamedTuple):
-    depth: int
-    first: int  # slot
-    size: int
-    at: int  # in the arrays of `Aliases`
-
-
-@helper
-def _list_at(trie: Trie, aliases: Aliases, contexts: U32, depth: int) -> tuple[_List, float]:
-    """Return the list of the context of `depth` words, and its back-off."""
-    if depth:
-        first, end, backoff = layer_at(trie, contexts, depth)
-        return _List(depth, first, end - first, aliases.record_starts[depth] + first), backoff
-    base = _FLOOR if uses_floor(trie, contexts) else 0
-    return _List(base, signed(0), level_at(trie, depth).slots, aliases.record_starts[base]), 0.0
-
-
-@helper
-def _entry(trie: Trie, aliases: Aliases, words: _List, place: int) -> tuple[int, float]:
-    """Return a word and its tempered score: minus infinity for a gap or a word not to be drawn."""
-    if words.depth == _FLOOR:
-        word, stored = place, trie.floor[place]
-    else:
-        level = level_at(trie, words.depth)
-        word = word_at(trie, level, words.first + place)
-        stored = trie.values[cell(level, words.first + place, PROB)]
-    allowed = word != BOS and word < level_at(trie, 0).slots and (aliases.allow_unk or word != UNK)
-    return word, stored * aliases.sharpness if allowed and abs(stored) < np.inf else -np.inf
-
-
-@helper
-def _build(trie: Trie, aliases: Aliases, words: _List) -> float:
-    """Make a list's alias table. Return the logarithm of its mass."""
-    thresholds = aliases.thresholds[words.at : words.at + words.size]
-    others = aliases.others[words.at : words.at + words.size]
-    largest = -np.inf
-    for place in range(words.size):
-        largest = max(largest, _entry(trie, aliases, words, place)[1])
-    if largest == -np.inf:
-        return largest
-    total = 0.0
-    for place in range(words.size):
-        thresholds[place] = math.exp(_entry(trie, aliases, words, place)[1] - largest)
-        total += thresholds[place]
-        others[place] = place
-    for place in range(words.size):
-        thresholds[place] *= words.size / total
-
-    # Sweep once, topping each light place up from a heavy one. A heavy one that has given too much
-    # is topped up from the next.
-    light, heavy = -1, _next_heavy(thresholds, signed(-1))
-    left = np.float64(thresholds[min(heavy, words.size - 1)])
-    while heavy < words.size:
-        if left > 1:
-            light += 1
-            while light < words.size and (thresholds[light] > 1 or others[light] != light):
-                light += 1
-            if light == words.size:
-                break
-            others[light] = heavy
-            left -= 1 - np.float64(thresholds[light])
-        else:
-            following = _next_heavy(thresholds, heavy)
-            if following == words.size:
-                break
-            thresholds[heavy], others[heavy] = left, following
-            left += np.float64(thresholds[following]) - 1
-            heavy = following
-    return largest + math.log(total)
-
-
-@helper
-def _next_heavy(thresholds: F32, place: int) -> int:
-    place += 1
-    while place < len(thresholds) and thresholds[place] <= 1:
-        place += 1
-    return place
-
-
-@helper
-def _draw(trie: Trie, aliases: Aliases, contexts: U32, random: U64, weights: F64) -> int:
-    """Return a word; `EOS` if none can follow; or `STUCK`."""
-    backed_off = 0.0
-    largest = -np.inf
-    for depth in range(len(weights) - 1, -1, -1):
-        words, backoff = _list_at(trie, aliases, contexts, depth)
-        weights[depth] = -np.inf
-        if words.size and backed_off > -np.inf:
-            if aliases.log_masses[words.at] == _NOT_BUILT:
-                aliases.log_masses[words.at] = _build(trie, aliases, words) + 1e-300
-            weights[depth] = aliases.log_masses[words.at] + backed_off
-            largest = max(largest, weights[depth])
-        backed_off += backoff * aliases.sharpness
-    if largest == -np.inf:
-        return EOS
-    total = 0.0
-    for depth in range(len(weights)):
-        total += math.exp(weights[depth] - largest)
-        weights[depth] = total
-
-    for _ in range(_MOST_TRIES):
-        target = uniform(random) * total
-        depth = 0
-        for shorter in range(len(weights) - 1):
-            depth += weights[shorter] <= target
-        words = _list_at(trie, aliases, contexts, depth)[0]
-        if words.size == 0:
-            continue
-        place = min(signed(uniform(random) * words.size), words.size - 1)
-        at = unsigned(words.at + place)
-        other = min(signed(aliases.others[at]), words.size - 1)
-        place = choose(uniform(random) < aliases.thresholds[at], place, other)
-        word, score = _entry(trie, aliases, words, place)
-        if score > -np.inf and not is_shadowed(trie, contexts, depth, word):
-            return word
-    return STUCK
+_LANES = 32
 
 
 class Job(NamedTuple):
     """Sentences that are being drawn, over several calls."""
 
     random: U64
-    opening: U32  # the contexts that each starts from
-    contexts: U32
+    wanted: int
     most_words: int
+    opening: U32  # the contexts that each sentence starts from
+    contexts: U32  # per lane
+    lanes: I64
     weights: F64  # scratch, one per order
+
+
+def new_job(random: U64, count: int, most_words: int, opening: U32) -> Job:
+    size = min(count, _LANES)
+    lanes = np.zeros((size, _AT + 1), np.int64)
+    lanes[:, SENTENCE], lanes[:, WORD] = range(size), NO_CHOICE
+    contexts = opening[None].repeat(size, axis=0)
+    return Job(random, count, most_words, opening, contexts, lanes, np.empty(len(opening)))
 
 
 @brief_kernel
 def draw_words(
-    trie: Trie, aliases: Aliases, job: Job, length: int, wanted: int, word: int, out: U32
+    fixed: Any, job: Job, started: int, sentences: Any, words: U32
 ) -> tuple[int, int, bool]:
-    """Go on from a sentence of `length` words, with `word` unless that is `STUCK`.
+    """Write words, and the number of each one's sentence, until done, full or stuck.
 
-    Write ids with an `EOS` after each sentence, until `wanted` are done or `out` is full. Return
-    the number written, the length of the open sentence, and whether it is stuck. This holds the
-    GIL, so that only one thread at a time builds tables.
+    Return how many, the number of sentences now `started`, and whether any is still open. This
+    holds the GIL, so that only one thread at a time builds tables.
     """
-    count = 0
-    while wanted and count + 2 <= len(out):
-        if word == STUCK:
-            word = _draw(trie, aliases, job.contexts, job.random, job.weights)
-            if word == STUCK:
-                return count, length, True
-        if word != EOS:
-            step(trie, job.contexts, word)
-            out[count] = word
-            count += 1
-            length += 1
-        if word == EOS or length == job.most_words:
-            for index in range(len(job.opening)):
-                job.contexts[index] = job.opening[index]
-            out[count] = EOS
-            count += 1
-            length = 0
-            wanted -= 1
-        word = STUCK
-    return count, length, False
+    trie, aliases = fixed[0]
+    written = 0
+    is_open, is_stuck = True, False
+    while is_open and not is_stuck and written + len(job.lanes) <= len(words):
+        for index in range(len(job.lanes)):
+            _pick_place(trie, aliases, job, index)
+        for index in range(len(job.lanes)):
+            _follow_alias(trie, aliases, job, job.lanes[index])
+        for index in range(len(job.lanes)):
+            _read_word(trie, aliases, job.lanes[index], job.contexts[index])
+        is_open = False
+        for index in range(len(job.lanes)):
+            lane, contexts = job.lanes[index], job.contexts[index]
+            if lane[SENTENCE] == IDLE:
+                continue
+            word = _accepted_word(trie, lane, contexts)
+            if word != NO_CHOICE and word != EOS:
+                step(trie, contexts, word)
+                sentences[written], words[written] = lane[SENTENCE], word
+                written += 1
+                lane[LENGTH] += 1
+            if word == EOS or lane[LENGTH] == job.most_words:
+                lane[SENTENCE], lane[LENGTH] = started if started < job.wanted else IDLE, 0
+                started += 1
+                for depth in range(len(contexts)):
+                    contexts[depth] = job.opening[depth]
+            for depth in range(1, len(contexts)):
+                prefetch(aliases.log_masses, list_at(trie, aliases, contexts, depth)[0].at)
+            is_open |= lane[SENTENCE] != IDLE
+            is_stuck |= lane[TRIES] >= MOST_TRIES
+    return written, started, is_open
+
+
+@helper
+def _pick_place(trie: Trie, aliases: Aliases, job: Job, index: int) -> None:
+    """Choose a list and a place in it. If no word can follow, end the sentence."""
+    lane, contexts, weights = job.lanes[index], job.contexts[index], job.weights
+    lane[_SIZE] = 0
+    if lane[SENTENCE] == IDLE or lane[WORD] != NO_CHOICE:
+        return
+    backed_off = 0.0
+    largest = -np.inf
+    for depth in range(len(weights) - 1, -1, -1):
+        words, backoff = list_at(trie, aliases, contexts, depth)
+        weights[depth] = -np.inf
+        if words.size and backed_off > -np.inf:
+            weights[depth] = log_mass(trie, aliases, words) + backed_off
+            largest = max(largest, weights[depth])
+        backed_off += backoff * aliases.sharpness
+    if largest == -np.inf:
+        lane[WORD] = EOS
+        return
+
+    total = 0.0
+    for depth in range(len(weights)):
+        total += math.exp(weights[depth] - largest)
+        weights[depth] = total
+    target = uniform(job.random) * total
+    depth = 0
+    for shorter in range(len(weights) - 1):
+        depth += weights[shorter] <= target
+    words = list_at(trie, aliases, contexts, depth)[0]
+    lane[_DEPTH], lane[_FIRST], lane[_SIZE], lane[_AT] = (
+        words.depth,
+        words.first,
+        words.size,
+        words.at,
+    )
+    lane[_PLACE] = min(signed(uniform(job.random) * words.size), words.size - 1)
+    prefetch(aliases.thresholds, words.at + lane[_PLACE])
+    prefetch(aliases.others, words.at + lane[_PLACE])
+
+
+@helper
+def _follow_alias(trie: Trie, aliases: Aliases, job: Job, lane: I64) -> None:
+    if lane[_SIZE]:
+        at = unsigned(lane[_AT] + lane[_PLACE])
+        other = min(signed(aliases.others[at]), lane[_SIZE] - 1)
+        lane[_PLACE] = choose(uniform(job.random) < aliases.thresholds[at], lane[_PLACE], other)
+        level = level_at(trie, max(lane[_DEPTH], 0))
+        prefetch(trie.cells, cell(level, lane[_FIRST] + lane[_PLACE], PROB))
+
+
+@helper
+def _read_word(trie: Trie, aliases: Aliases, lane: I64, contexts: U32) -> None:
+    if lane[_SIZE]:
+        words = WordList(lane[_DEPTH], lane[_FIRST], lane[_SIZE], lane[_AT])
+        word, score = entry(trie, aliases, words, lane[_PLACE])
+        if score > -np.inf:
+            lane[WORD] = word
+            prefetch_step(trie, contexts, word)
+            prefetch(trie.cells, cell(level_at(trie, 0), word, CHILD))
+
+
+@helper
+def _accepted_word(trie: Trie, lane: I64, contexts: U32) -> int:
+    """Take the lane's word, unless it came from a list that a longer context overrules."""
+    word = signed(lane[WORD])
+    if (
+        word != NO_CHOICE
+        and lane[_SIZE]
+        and is_shadowed(trie, contexts, max(lane[_DEPTH], 0), word)
+    ):
+        word = NO_CHOICE
+    lane[WORD] = NO_CHOICE
+    lane[TRIES] = lane[TRIES] + 1 if word == NO_CHOICE else 0
+    return word

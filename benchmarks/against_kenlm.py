@@ -13,11 +13,9 @@ from pathlib import Path
 
 import click
 import treebank
-from measure import Command, in_turns, run
+from measure import NGRAMKIT, Command, in_turns, publish, row, run
 
 HERE = Path(__file__).parent
-PAGE = HERE.parent / "docs" / "performance.md"
-NGRAMKIT = str(Path(sys.executable).with_name("ngramkit"))
 LMPLZ_MEMORY_SIZES = ("1G", "4G")
 MB = 1e6
 
@@ -37,17 +35,7 @@ class Report:
 
     def speed(self, job: str, text: str, peer: str, theirs: float, ours: float, unit: str) -> None:
         shown = [f"{value:.2f} s" if unit == "s" else f"{value:.0f} ns" for value in (theirs, ours)]
-        self.add(self.speeds, job, text, peer, *shown, f"**{theirs / ours:.1f}x**")
-
-    def add(self, table: list[str], *cells: str) -> None:
-        table.append(f"| {' | '.join(cells)} |")
-        click.echo(table[-1], err=True)
-
-    def write(self) -> None:
-        body = "\n\n".join(["\n".join(self.speeds), "\n".join(self.sizes), "\n".join(self.notes)])
-        before, rest = PAGE.read_text().split("<!-- benchmark -->")
-        after = rest.split("<!-- /benchmark -->")[1]
-        PAGE.write_text(f"{before}<!-- benchmark -->\n{body}\n<!-- /benchmark -->{after}")
+        self.speeds.append(row(job, text, peer, *shown, f"**{theirs / ours:.1f}x**"))
 
 
 def kenlm_program(name: str) -> str:
@@ -101,13 +89,13 @@ class Contest:
         ngrams = sum(json.loads(run([NGRAMKIT, "info", self.native, "--json"]).output)["ngrams"])
         size = self.native.stat().st_size
         memories = (self.peaks[self.native], 3 * size + 300 * MB, self.peaks[self.arpa])
-        self.report.add(
-            self.report.sizes,
+        sizes = row(
             self.name,
             f"{ngrams:,}",
             *(f"{file.stat().st_size / ngrams:.1f}" for file in (self.native, self.probing)),
             *(f"{amount / MB:,.0f} MB" for amount in memories),
         )
+        self.report.sizes.append(sizes)
 
     def load_arpa(self) -> None:
         def loading(module: str, call: str) -> Callable[[], float]:
@@ -128,7 +116,7 @@ class Contest:
         self.report.speed("`ngramkit perplexity`, 10M words", self.name, "`query`", *times, "s")
 
     def calls(self, held_out: Path) -> None:
-        result = run([sys.executable, HERE / "calls.py", self.native, self.probing, held_out])
+        result = run([sys.executable, HERE / "kenlm_calls.py", self.native, self.probing, held_out])
         times = json.loads(result.output.splitlines()[-1])
         for job, ours, theirs in [
             ("`score_batch`, one thread", "batch 1", "score"),
@@ -188,7 +176,7 @@ def main(corpora: Path, rounds: int) -> None:
             contest.load_arpa()
             contest.perplexity(work / "last.txt")
             contest.calls(corpora / "test.txt")
-    report.write()
+    publish("kenlm", report.speeds, report.sizes, report.notes)
 
 
 if __name__ == "__main__":

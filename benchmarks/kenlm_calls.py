@@ -1,6 +1,6 @@
-"""Time Python calls against the kenlm module: calls.py OUR_MODEL PROBING_MODEL TEXT
+"""Time Python calls against the kenlm module: kenlm_calls.py OUR_MODEL PROBING_MODEL TEXT
 
-Prints nanoseconds per token as JSON. run.py starts this as a process of its own.
+Prints nanoseconds per token as JSON. against_kenlm.py starts this as a process of its own.
 """
 
 import json
