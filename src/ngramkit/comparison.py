@@ -54,7 +54,9 @@ class Comparison:
         for (name, row), marker in zip(
             self._perplexities(exclude_oovs).items(), "osD^v<>PX*", strict=False
         ):
-            label = name if any(map(math.isfinite, row.values())) else f"{name} (infinite)"
+            label = (
+                name if all(map(math.isfinite, row.values())) else f"{name} (infinite: not drawn)"
+            )
             axes.plot(list(row), list(row.values()), marker=marker, label=label)
             axes.set_xticks(list(row))
         which = "excluding" if exclude_oovs else "including"
