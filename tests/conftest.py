@@ -1,5 +1,6 @@
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -33,7 +34,9 @@ def model_file(model, tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="session", params=["trained", "pickled", "m.ngk", "m.arpa", "m.arpa.gz"])
+@pytest.fixture(
+    scope="session", params=["trained", "pickled", "m.ngk", "m.arpa", "m.arpa.gz", "m.bin"]
+)
 def stored(request, model, tmp_path_factory):
     """The same model in each form that it can take."""
     if request.param == "trained":
@@ -82,6 +85,28 @@ def run(command, tmp_path):
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def kenlm():
+    return pytest.importorskip("kenlm")
+
+
+@pytest.fixture(scope="session")
+def kenlm_program():
+    """Run one of KenLM's programs, and return its output."""
+    folders = [
+        os.environ.get("KENLM_BIN", ""),
+        str(Path(sys.executable).parent),
+        os.environ["PATH"],
+    ]
+
+    def run(name, *arguments, stdin=b""):
+        program = shutil.which(name, path=os.pathsep.join(folders)) or pytest.skip(f"no {name}")
+        command = [program, *map(str, arguments)]
+        return subprocess.run(command, input=stdin, capture_output=True, check=True).stdout
 
     return run
 

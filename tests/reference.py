@@ -163,3 +163,20 @@ class Textbook:
         if not unseen:
             return {w: kept[w] / sum(kept.values()) for w in lower}
         return {w: kept[w] / total if w in seen else leftover * lower[w] / unseen for w in lower}
+
+
+def read_arpa(text):
+    """Return {n-gram: (log10 probability, log10 back-off)}."""
+    entries, order = {("<unk>",): (-100, 0), ("</s>",): (-100, 0)}, 0
+    for line in (
+        text.replace("<UNK>", "<unk>").split("\\data\\")[-1].split("\\end\\")[0].split("\n")
+    ):
+        fields = line.split()
+        if line.strip().endswith("-grams:"):
+            order += 1
+        elif order and fields:
+            entries[tuple(fields[1 : order + 1])] = (
+                float(fields[0]),
+                float([*fields, 0][order + 1]),
+            )
+    return entries

@@ -67,7 +67,7 @@ def test_round_trip_is_exact(model, held_out, tmp_path, suffix):
 def test_round_trip_in_many_pieces(order, tmp_path, monkeypatch):
     lines = [*generated(7, lines=1500, words=800), "\\end\\ \\2-grams: -1.5 \\data\\"]
     model = ngramkit.train(lines, order)
-    monkeypatch.setattr("ngramkit.formats.arpa_writer._TASK_WORDS", 1000)
+    monkeypatch.setattr("ngramkit.formats.arpa_meaning._TASK_WORDS", 1000)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 5000)
     monkeypatch.setattr(grouping, "_SHARD_POSITIONS", 500)
     model.save(tmp_path / "model.arpa")

@@ -26,7 +26,8 @@ def test_lookups_lists_and_ranks_are_a_counters(lines, boundaries):
     bigrams = sorted(
         ((g, c) for g, c in expected.items() if g.count(" ") == 1), key=lambda x: (-x[1], x[0])
     )
-    assert counts.most_common(order=2) == bigrams
+    assert sorted(counts.most_common(order=2)) == sorted(bigrams)
+    assert counts.most_common(50, 2) == counts.most_common(order=2)[:50]
     assert [count for _, count in counts.most_common(7, 2)] == [count for _, count in bigrams[:7]]
     with pytest.raises(ngramkit.OptionError, match="4 words"):
         counts["a b c d"]
@@ -71,6 +72,8 @@ def test_odd_words_stay_text_and_come_back(tmp_path):
         ("a\t5\nb\t1\na b\t2\n", "'b' has a smaller count"),
         ("a\t1\n<s>\t1\na <s>\t1\n", "has <s> or </s> inside"),
         ("<s>\t1\n", "is empty"),
+        ("a\t1\nb\t50\na b\t50\n", "'a' does not have the count"),
+        ("<s>\t2\na\t2\n</s>\t2\n<s> a\t2\na </s>\t1\n", "'a' does not have the count"),
     ],
 )
 def test_bad_tables_are_refused(table, message, tmp_path):

@@ -121,6 +121,16 @@ def test_maximum_likelihood_only_repeats_what_it_saw():
     assert model.generate(1, "me call") == model.generate(1, "me call", top_k=2) == ["me call"]
 
 
+def test_top_p_at_an_exact_boundary():
+    model = ngramkit.train(["a"] * 9 + ["b"], 2, "mle")
+    assert set(model.generate(200, top_p=0.9, seed=0)) == {"a"}
+
+
+def test_a_loop_that_is_cut_off_gets_a_warning():
+    with pytest.warns(ngramkit.NgramkitWarning, match="cut off"):
+        ngramkit.train(["a a a a"], 2, "mle").generate(temperature=0)
+
+
 def test_a_sentence_longer_than_one_batch_of_words():
     model = ngramkit.train(["a b a"], 2, "mle", boundaries=False)
     assert model.generate(2, "a", max_words=40_000) == ["a" + " b a" * 20_000] * 2

@@ -133,5 +133,5 @@ def test_what_is_not_a_model_is_named(corpus_file, load_bytes):
         ngramkit.load(corpus_file)
     with pytest.raises(FileNotFoundError, match="no file 'nowhere"):
         ngramkit.load("nowhere.ngk")
-    with pytest.raises(ngramkit.ModelFileError, match="KenLM binary"):
+    with pytest.raises(ngramkit.ModelFileError, match="KenLM binary that is cut short"):
         load_bytes(b"mmap lm http://kheafield.com/code format version 5\n")

@@ -1,15 +1,15 @@
 """Against KenLM and published figures. Each test skips when what it needs is not installed."""
 
+import contextlib
+import random
+
 import pytest
 from corpora import THREE_LINES
+from reference import BackOff, read_arpa
+from xopen import xopen
 
 import ngramkit
 from ngramkit.estimate.smoothing import METHODS
-
-
-@pytest.fixture(scope="module")
-def kenlm():
-    return pytest.importorskip("kenlm")
 
 
 def assert_same_scores(ours, theirs, lines):
@@ -22,8 +22,8 @@ def assert_same_scores(ours, theirs, lines):
 
 
 @pytest.mark.parametrize("order", [2, 3, 6])
-@pytest.mark.parametrize("name", ["model.arpa", "model.arpa.gz"])
-def test_kenlm_reads_our_arpa_and_gives_our_scores(kenlm, order, name, lines, held_out, tmp_path):
+@pytest.mark.parametrize("name", ["model.arpa", "model.arpa.gz", "model.bin"])
+def test_kenlm_reads_our_files_and_gives_our_scores(kenlm, order, name, lines, held_out, tmp_path):
     for text in (lines, THREE_LINES):
         model = ngramkit.train(text, order)
         model.save(tmp_path / name)
@@ -87,3 +87,32 @@ def test_nltk_agrees_where_the_definitions_do(lines, held_out):
                 assert ours.prob(word, context) == pytest.approx(
                     theirs.score(word, context), rel=1e-5
                 )
+
+
+def test_every_other_toolkits_model(outside_data, kenlm, tmp_path):
+    """All follow the definition. Where KenLM loads one, it agrees, also from our binary of it."""
+    paths = [p for p in outside_data.glob("arpa/*/*") if p.suffix not in (".txt", ".perp")]
+    assert len(paths) > 15
+    for path in paths:
+        ours = ngramkit.load(path)
+        with xopen(path, encoding="utf-8") as file:
+            entries = read_arpa(file.read())
+        words = [word for word in ours.vocabulary[3:] if (word,) in entries]
+        stored = [[w for w in ngram if w in ours and w not in ("<s>", "</s>")] for ngram in entries]
+        rng = random.Random(0)
+        lines = [
+            " ".join(rng.choice(stored) + rng.choice(stored) + rng.sample(words, 1))
+            for _ in range(200)
+        ]
+        expected = [BackOff(entries).score(line, ours.order) for line in lines]
+        assert ours.score_batch(lines) == pytest.approx(expected, abs=1e-3), path
+
+        ngramkit.convert(path, tmp_path / "ours.bin")
+        from_binary = kenlm.Model(str(tmp_path / "ours.bin"))
+        assert list(map(from_binary.score, lines)) == pytest.approx(expected, abs=1e-3), path
+        with contextlib.suppress(OSError):
+            theirs = kenlm.Model(str(path))
+            lines.append("an-unknown-word")
+            assert ours.score_batch(lines) == pytest.approx(
+                list(map(theirs.score, lines)), abs=1e-3
+            )

@@ -187,6 +187,7 @@ def test_arpa_gives_the_same_sentence_scores(name, order, tmp_path):
     model.save(tmp_path / "model.arpa")
     lines = [line for line in TEXT + OTHER if len(line.split()) >= order - 3]
     loaded = ngramkit.load(tmp_path / "model.arpa")
+    assert loaded.info()["is_probability"] == (name != "stupid-backoff" or order == 1)
     assert loaded.score_batch(lines) == pytest.approx(model.score_batch(lines), abs=1e-5)
 
 
@@ -194,7 +195,7 @@ def test_arpa_gives_the_same_sentence_scores(name, order, tmp_path):
 def test_arpa_with_no_boundaries_is_exact_or_refused(name, tmp_path):
     model = ngramkit.train(TEXT, 3, name, boundaries=False)
     if name in ("laplace", "dirichlet", "stupid-backoff"):
-        with pytest.raises(ngramkit.ModelFileError, match="ARPA cannot hold"):
+        with pytest.raises(ngramkit.ModelFileError, match="cannot hold"):
             model.save(tmp_path / "model.arpa")
         return
     model.save(tmp_path / "model.arpa")
@@ -218,7 +219,7 @@ def test_one_count_serves_every_order_and_ignores_line_order(name, saved_bytes, 
         ({"smoothing": "dirichlet", "alpha": {"I": 1}}, "no number for '<unk>'"),
         ({"smoothing": "dirichlet", "alpha": [1, 2]}, "has 2 numbers"),
         ({"smoothing": "hierarchical-dirichlet", "alpha": [1, 2]}, "one per order"),
-        ({"smoothing": "absolute", "discount": 1.5}, "at most 1"),
+        ({"smoothing": "absolute", "discount": 1.5}, "to 1"),
         ({"smoothing": "absolute", "dev": [""]}, "is empty"),
     ],
 )

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from ngramkit.comparison import Comparison, compare
     from ngramkit.counts import Counts, count, load_counts
     from ngramkit.explanation import Explanation
-    from ngramkit.model import Model, load
+    from ngramkit.filtering import filter_documents
+    from ngramkit.loading import convert, load
+    from ngramkit.model import Model
     from ngramkit.results import Evaluation, TokenScore
     from ngramkit.states import State
     from ngramkit.training import train
@@ -42,7 +44,9 @@ __all__ = [
     "TextError",
     "TokenScore",
     "compare",
+    "convert",
     "count",
+    "filter_documents",
     "load",
     "load_counts",
     "train",
@@ -57,7 +61,9 @@ _HOME_MODULES = {
         "comparison": ["Comparison", "compare"],
         "counts": ["Counts", "count", "load_counts"],
         "explanation": ["Explanation"],
-        "model": ["Model", "load"],
+        "model": ["Model"],
+        "loading": ["convert", "load"],
+        "filtering": ["filter_documents"],
         "results": ["Evaluation", "TokenScore"],
         "states": ["State"],
         "training": ["train"],

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from ngramkit.results import Evaluation
 from ngramkit.system.inputs import PathLike
 from ngramkit.system.outputs import atomic_output, require_writable
 from ngramkit.system.progress import progress
-from ngramkit.text.sources import Text, kept_text
+from ngramkit.text.sources import Text, kept_text, with_options
 
 _NO_PERPLEXITY = "stupid-backoff"
 _PLOT_FORMATS = ("png", "svg", "pdf")
@@ -92,13 +93,22 @@ def check_plot(path: Path) -> str:
 def compare(
     text: Text | Counts,
     test: Text,
-    orders: Iterable[int] = (1, 2, 3, 4, 5),
+    orders: Iterable[int] | int | None = None,
     smoothings: Sequence[str] | None = None,
     *,
     dev: Text | None = None,
     threads: int | None = None,
+    **options: Any,
 ) -> Comparison:
-    """Count `text` once, and evaluate each order and method on `test`. By default, all methods."""
+    """Count `text` once, and evaluate each order and method on `test`. By default, all methods.
+
+    `options` are those of `count`.
+    """
+    if not isinstance(orders, Iterable):  # the highest
+        highest = text.order if isinstance(text, Counts) else 5
+        orders = range(
+            1, require_whole("order", highest if orders is None else orders, 1, MAX_ORDER) + 1
+        )
     orders = sorted({require_whole("order", order, 1, MAX_ORDER) for order in orders})
     if smoothings is None:
         smoothings = [name for name in METHODS if name != _NO_PERPLEXITY]
@@ -108,8 +118,12 @@ def compare(
         raise OptionError("give a list of orders and a list of smoothing names, neither empty.")
     for name in smoothings:
         Recipe(name, None, None, None)
-    test, dev = kept_text(test), None if dev is None else kept_text(dev)
-    counts = text if isinstance(text, Counts) else count(text, orders[-1], threads=threads)
+    reading = options.get("encoding"), options.get("field")
+    test = kept_text(with_options(test, *reading))
+    dev = None if dev is None else kept_text(with_options(dev, *reading))
+    counts = (
+        text if isinstance(text, Counts) else count(text, orders[-1], threads=threads, **options)
+    )
 
     results: dict[str, dict[int, Evaluation]] = {name: {} for name in smoothings}
     with (

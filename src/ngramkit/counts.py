@@ -1,27 +1,28 @@
 """The Counts that users hold: to look up, rank, export, and estimate models from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from ngramkit.errors import ModelFileError, require_whole
+from ngramkit.errors import ModelFileError, OptionError, require_whole
 from ngramkit.estimate.count_index import CountIndex, listed, shard_counts, shard_ngrams
-from ngramkit.estimate.counting import count_ngrams
 from ngramkit.estimate.recipe import DEFAULT_SMOOTHING, Recipe
 from ngramkit.estimate.rules import Alpha
+from ngramkit.estimate.thresholds import checked_min_counts
 from ngramkit.formats.counts_tsv import read_counts, write_counts
 from ngramkit.limits import MAX_ORDER
 from ngramkit.model import Model
 from ngramkit.system.arrays import I64, U32
 from ngramkit.system.inputs import PathLike, open_input
-from ngramkit.system.outputs import atomic_output, compressed, split_compression
+from ngramkit.system.outputs import output_stream
 from ngramkit.system.threads import thread_count
-from ngramkit.text.corpus import read_corpus
-from ngramkit.text.sources import Text
+from ngramkit.text.restricting import listed_words
+from ngramkit.text.sources import Text, with_options
 from ngramkit.text.spelling import phrases
-from ngramkit.text.tokenizers import WHITESPACE
+from ngramkit.text.tokenizers import chosen_tokenizer
 from ngramkit.text.vocabulary import visible_words
+from ngramkit.training import count_text
 
 
 class Counts(CountIndex):
@@ -44,6 +45,14 @@ class Counts(CountIndex):
     def __repr__(self) -> str:
         return f"<ngramkit.Counts of order {self.order}, from {self.tokens:,} tokens>"
 
+    def __len__(self) -> int:
+        shards, orders = range(len(self._counts.shards)), range(1, self.order + 1)
+        found = (shard_counts(self._counts, shard, order) for shard in shards for order in orders)
+        return sum(int(np.count_nonzero(part)) for part in found)
+
+    def keys(self) -> Iterator[str]:
+        return iter(self)
+
     def __iter__(self) -> Iterator[str]:
         return (ngram for ngram, _ in self.items())
 
@@ -55,15 +64,11 @@ class Counts(CountIndex):
 
     def most_common(self, k: int | None = None, order: int | None = None) -> list[tuple[str, int]]:
         """Return the `k` most frequent n-grams of one order, by default the highest."""
-        pairs = self._spelled(*self._ranked(k, self._checked(order)))
-        return sorted(pairs, key=lambda pair: (-pair[1], pair[0]))
+        return list(self._spelled(*self._ranked(k, self._checked(order))))
 
     def save(self, path: PathLike, threads: int | None = None) -> None:
         """Write each n-gram, a tab and its count. A name such as `counts.tsv.gz` compresses."""
-        with (
-            atomic_output(Path(path)) as file,
-            compressed(file, split_compression(Path(path))[1]) as stream,
-        ):
+        with output_stream(Path(path)) as stream:
             write_counts(self._counts, stream, thread_count(threads))
 
     def estimate(
@@ -74,12 +79,19 @@ class Counts(CountIndex):
         alpha: Alpha | None = None,
         discount: float | None = None,
         dev: Text | None = None,
+        min_counts: int | Sequence[int] = 1,
         threads: int | None = None,
     ) -> Model:
         """Return a model, as `ngramkit.train` would. `order` may be lower than the counts'."""
         recipe = Recipe(smoothing, alpha, discount, dev)
         counts = self._counts.up_to(self._checked(order))
-        return Model(recipe.tables(counts, self._tokenizer, thread_count(threads)))
+        min_counts = checked_min_counts(min_counts, counts.order)
+        if min_counts[0] > 1:
+            raise OptionError(
+                "rare words can only become <unk> before counting. Make the first minimum count 1, "
+                "or train from the text."
+            )
+        return Model(recipe.tables(counts, self._tokenizer, min_counts, thread_count(threads)))
 
     def _checked(self, order: int | None) -> int:
         return self.order if order is None else require_whole("order", order, 1, self.order)
@@ -103,15 +115,36 @@ class Counts(CountIndex):
 
 
 def count(
-    text: Text, order: int = 3, *, boundaries: bool = True, threads: int | None = None
+    text: Text,
+    order: int = 3,
+    *,
+    boundaries: bool = True,
+    tokenizer: PathLike | None = None,
+    lowercase: bool = False,
+    encoding: str | None = None,
+    field: str | None = None,
+    vocabulary: PathLike | Iterable[str] | None = None,
+    max_vocabulary: int | None = None,
+    threads: int | None = None,
 ) -> Counts:
-    """Count the n-grams of a text, of every length up to `order`."""
+    """Count the n-grams of a text, of every length up to `order`. Options are as for `train`."""
     order, threads = require_whole("order", order, 1, MAX_ORDER), thread_count(threads)
-    corpus = read_corpus(text, WHITESPACE, threads, boundaries=bool(boundaries))
-    return Counts(count_ngrams(corpus, order, threads), WHITESPACE)
+    rule = chosen_tokenizer(tokenizer, lowercase)
+    words = None if vocabulary is None else listed_words(vocabulary, rule, encoding)
+    text = with_options(text, encoding, field)
+    return Counts(
+        count_text(text, order, rule, boundaries, words, max_vocabulary, 1, threads), rule
+    )
 
 
-def load_counts(path: PathLike, *, threads: int | None = None) -> Counts:
-    """Read what `Counts.save` wrote, or another toolkit's counts of the same form."""
+def load_counts(
+    path: PathLike,
+    *,
+    tokenizer: PathLike | None = None,
+    lowercase: bool = False,
+    threads: int | None = None,
+) -> Counts:
+    """Read what `Counts.save` wrote, or another toolkit's counts. The table has no tokenizer."""
+    rule = chosen_tokenizer(tokenizer, lowercase)
     with open_input(path, ModelFileError) as source:
-        return Counts(read_counts(source, thread_count(threads)), WHITESPACE)
+        return Counts(read_counts(source, thread_count(threads)), rule)

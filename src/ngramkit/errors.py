@@ -7,6 +7,8 @@ import warnings
 from itertools import takewhile
 from numbers import Integral, Real
 
+_TINY = 1e-20
+
 
 class NgramkitError(Exception):
     """The base of every error that bad input can cause."""
@@ -56,8 +58,8 @@ def require_whole(name: str, value: object, least: int, most: int | None = None)
     raise OptionError(f"{name} is {value!r}. Give a whole number {bounds}.")
 
 
-def require_positive(name: str, value: object, most: float = 1e30) -> float:
+def require_positive(name: str, value: object, most: float = 1e9) -> float:
     """Return an option that must be a number above zero."""
-    if isinstance(value, Real) and 1e-30 <= float(value) <= most:
+    if isinstance(value, Real) and _TINY <= float(value) <= most:
         return float(value)
-    raise OptionError(f"{name} is {value!r}. Give a number above 0 and at most {most:g}.")
+    raise OptionError(f"{name} is {value!r}. Give a number from {_TINY:g} to {most:g}.")

@@ -18,6 +18,7 @@ from ngramkit.text.markers import EOS
 from ngramkit.text.spelling import phrases
 
 _SENTENCES_PER_JOB = 1 << 12
+_ROUNDING = 1e-6  # of stored probabilities, which must not let one more word into top_p
 _WORDS_PER_CALL = 1 << 14
 
 
@@ -40,7 +41,10 @@ class Sampling:
         if self.top_p is not None:
             descending = np.sort(weights)[::-1]
             running = np.cumsum(descending)
-            last = min(int(np.searchsorted(running, self.top_p * running[-1])), len(weights) - 1)
+            last = min(
+                int(np.searchsorted(running, (self.top_p - _ROUNDING) * running[-1])),
+                len(weights) - 1,
+            )
             better = weights > descending[last]
             tied = np.flatnonzero(weights == descending[last])
             better[tied[: last + 1 - np.count_nonzero(better)]] = True

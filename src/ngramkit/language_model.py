@@ -3,11 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from itertools import chain, dropwhile, repeat
+from itertools import chain, dropwhile, islice, repeat
+from numbers import Integral
 
 import numpy as np
 
-from ngramkit.errors import OptionError, TextError, require_whole
+from ngramkit.errors import OptionError, TextError, require_whole, warn
 from ngramkit.generation import Sampling, sampling
 from ngramkit.results import (
     Base,
@@ -22,9 +23,10 @@ from ngramkit.states import State
 from ngramkit.system.arrays import F64, I64
 from ngramkit.system.threads import map_in_order, thread_count
 from ngramkit.text.blocks import Block
+from ngramkit.text.diagnosis import warn_if_mostly_unknown
 from ngramkit.text.markers import BOS, EOS, RESERVED_WORDS, UNK, Framing
 from ngramkit.text.sentences import Sentence, sentence_block
-from ngramkit.text.sources import Text, describe, read_text, warn_if_file_names
+from ngramkit.text.sources import Text, describe, read_text, warn_if_file_names, with_options
 from ngramkit.text.tokenizers import Tokenizer
 from ngramkit.text.vocabulary import Vocabulary, visible_words
 
@@ -39,11 +41,10 @@ class LanguageModel(ABC):
     around a sentence, in a model that has boundaries.
     """
 
-    def __init__(
-        self, order: int, words: Vocabulary, tokenizer: Tokenizer, boundaries: bool
-    ) -> None:
+    _words: Vocabulary
+
+    def __init__(self, order: int, tokenizer: Tokenizer, boundaries: bool) -> None:
         self._order = order
-        self._words = words
         self._tokenizer = tokenizer
         self._boundaries = boundaries
 
@@ -52,7 +53,7 @@ class LanguageModel(ABC):
         """Return the state at the start of a sentence, or with no context at all."""
 
     @abstractmethod
-    def advance(self, state: State, word: str, *, base: Base = 10) -> tuple[float, State]:
+    def advance(self, state: State, word: str | int, *, base: Base = 10) -> tuple[float, State]:
         """Return a word's log-probability and the state after it. End a sentence with `</s>`."""
 
     @abstractmethod
@@ -79,9 +80,10 @@ class LanguageModel(ABC):
 
     def __contains__(self, word: object) -> bool:
         """Whether the model knows a word. It does not know `<unk>`."""
+        word = str(word) if isinstance(word, Integral) else word
         if not isinstance(word, str) or word == RESERVED_WORDS[UNK]:
             return False
-        return self._tokenizer.word(word) in self.vocabulary
+        return self._knows(self._tokenizer.word(word))
 
     def score(
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, base: Base = 10
@@ -97,9 +99,12 @@ class LanguageModel(ABC):
         bos: bool = True,
         eos: bool = True,
         base: Base = 10,
+        encoding: str | None = None,
     ) -> F64:
         """Return one score per sentence, blank ones too. All cores work on it by default."""
-        return np.concatenate([np.empty(0), *self._totals(sentences, threads, bos, eos, base)])
+        return np.concatenate(
+            [np.empty(0), *self._totals(with_options(sentences, encoding), threads, bos, eos, base)]
+        )
 
     def score_stream(
         self,
@@ -109,9 +114,10 @@ class LanguageModel(ABC):
         bos: bool = True,
         eos: bool = True,
         base: Base = 10,
+        encoding: str | None = None,
     ) -> Iterator[float]:
         """Yield what `score_batch` returns, in constant memory. It reads a little ahead."""
-        blocks = self._totals(text, threads, bos, eos, base)
+        blocks = self._totals(with_options(text, encoding), threads, bos, eos, base)
         return chain.from_iterable(totals.tolist() for totals in blocks)
 
     def token_scores(
@@ -133,24 +139,32 @@ class LanguageModel(ABC):
         )
         return list(map(tuple.__new__, repeat(token_score_type(base)), rows))
 
-    def evaluate(self, text: Text, threads: int | None = None) -> Evaluation:
+    def evaluate(
+        self,
+        text: Text,
+        threads: int | None = None,
+        *,
+        encoding: str | None = None,
+        field: str | None = None,
+    ) -> Evaluation:
         """Return the perplexity of a text, and the counts behind it. Blank lines are skipped."""
         framing = Framing(skip_blank=True, boundaries=self._boundaries)
 
-        def sums(block: Block) -> F64:
-            framed, scores, totals = self._score_block(block, framing)
-            size = framed.starts[len(totals)]
-            log_probs, known = scores.log_probs[:size], framed.ids[:size] != UNK
-            counts = map(np.count_nonzero, (~known, log_probs == -np.inf))
-            return np.array([len(totals), size, *counts, totals.sum(), log_probs.sum(where=known)])
-
         warn_if_file_names(text)
-        blocks = map_in_order(sums, read_text(text, "scoring"), thread_count(threads))
-        *counts, log_prob, known_log_prob = sum(blocks, np.zeros(6)).tolist()
-        sentences, ids, oovs, zeros = map(int, counts)
+        blocks = read_text(with_options(text, encoding, field), "scoring")
+        first = list(islice(blocks, 1))
+        parts = map_in_order(
+            lambda block: self._score_block(block, framing).sums(),
+            chain(first, blocks),
+            thread_count(threads),
+        )
+        *counts, log_prob, known_log_prob = sum(parts, np.zeros(6)).tolist()
+        sentences, tokens, oovs, zeros = map(int, counts)
         if not sentences:
             raise TextError(f"{describe(text)} is empty, so it has no perplexity.")
-        tokens = ids - sentences
+        warn_if_mostly_unknown(
+            oovs, tokens - sentences * self._boundaries, first[0], self._tokenizer, self
+        )
         return Evaluation(
             perplexity=perplexity(log_prob, tokens),
             perplexity_excluding_oovs=perplexity(known_log_prob, tokens - oovs),
@@ -162,7 +176,7 @@ class LanguageModel(ABC):
             log_prob_excluding_oovs=known_log_prob,
         )
 
-    def prob(self, word: str, context: Sentence = ()) -> float:
+    def prob(self, word: str | int, context: Sentence = ()) -> float:
         """Return P(word | context). Start the context with `<s>` for the start of a sentence."""
         return math.pow(10, self.advance(self._state_after(context), word)[0])
 
@@ -205,19 +219,29 @@ class LanguageModel(ABC):
 
         The temperature applies first, then `top_k`, then `top_p`.
         """
+        should_end = max_words is None and self._boundaries
         if max_words is None:
             max_words = MOST_WORDS if self._boundaries else MOST_WORDS_WITH_NO_END
         how = sampling(seed, temperature, top_k, top_p, max_words, allow_unk)
-        opening = list(dropwhile(RESERVED_WORDS[BOS].__eq__, self._tokenizer.split(prompt)))
+        opening = list(dropwhile(RESERVED_WORDS[BOS].__eq__, self._tokenizer.split_start(prompt)))
         if marker := {*opening} & {*RESERVED_WORDS[BOS:]}:
             raise OptionError(
                 f"the prompt has {marker.pop()} in it. Give the start of one sentence."
             )
         state = self._state_after([RESERVED_WORDS[BOS], *opening]) if opening else self.start()
         endings = self._endings(state, require_whole("count", count, 0), how)
-        if not opening:
-            return endings
-        return [" ".join([*opening, ending] if ending else opening) for ending in endings]
+        if should_end and any(
+            len(e) > max_words and e.count(" ") + 1 >= max_words for e in endings
+        ):
+            warn(
+                f"a sentence was cut off at {max_words:,} words, as happens when it loops. Set max_words."
+            )
+        if opening:
+            endings = [" ".join([*opening, ending] if ending else opening) for ending in endings]
+        return endings if self._tokenizer.is_plain else list(map(self._tokenizer.joined, endings))
+
+    def _knows(self, word: str) -> bool:
+        return word in self.vocabulary
 
     def _score_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> Scored:
         return self._score_block(sentence_block([sentence]), self._framing(bos, eos))
@@ -237,7 +261,7 @@ class LanguageModel(ABC):
 
     def _state_after(self, context: Sentence) -> State:
         state = self.start(bos=False)
-        for word in self._tokenizer.split(context)[-self._order :]:
+        for word in self._tokenizer.split_start(context)[-self._order :]:
             state = self.start() if word == RESERVED_WORDS[BOS] else self.advance(state, word)[1]
         return state
 

@@ -1,9 +1,9 @@
-"""The Model that users hold, and loading one from a file."""
+"""The Model that users hold."""
 
 import copy
 import io
-import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,12 +21,14 @@ from ngramkit.states import State, Stepper, contexts_of, with_contexts
 from ngramkit.system.arrays import F64, I64
 from ngramkit.system.inputs import Input, PathLike
 from ngramkit.system.threads import thread_count
+from ngramkit.tables.engine import Engine
 from ngramkit.tables.prediction import Best, best_finder, fill_distribution
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import Block
 from ngramkit.text.markers import BOS, RESERVED_WORDS, Framing
 from ngramkit.text.sentences import Sentence
 from ngramkit.text.sources import Text
+from ngramkit.text.tokenizers import Tokenizer
 
 if TYPE_CHECKING:
     from ngramkit.estimate.count_index import CountIndex
@@ -37,21 +39,31 @@ class Model(LanguageModel):
     """A back-off n-gram model, from `ngramkit.train` or `ngramkit.load`."""
 
     def __init__(self, tables: Tables) -> None:
-        super().__init__(len(tables.ngrams), tables.vocabulary, tables.tokenizer, tables.boundaries)
+        engine = Engine(tables.vocabulary.table, tables.trie, tables.tokenizer, tables.boundaries)
+        self._start_engine(len(tables.ngrams), engine, tables.is_probability)
         self._tables = tables
-        self._scorer = Scorer(tables)
-        self._stepper = Stepper(tables)
+        self._words = tables.vocabulary
         self._sampler = QuickSampler(tables)
+
+    def _start_engine(self, order: int, engine: Engine, is_probability: bool) -> None:
+        super().__init__(order, engine.tokenizer, engine.boundaries)
+        self._is_probability = is_probability
+        self._scorer = Scorer(engine)
+        self._stepper = Stepper(engine)
 
     def info(self) -> dict[str, Any]:
         """Return the model's size and how it was made, as JSON values."""
+        return self._info([len(self.vocabulary), *self._tables.ngrams[1:]], self._tables.training)
+
+    def _info(self, ngrams: list[int], training: dict[str, Any]) -> dict[str, Any]:
         return {
             "order": self.order,
-            "ngrams": [len(self.vocabulary), *self._tables.ngrams[1:]],
+            "ngrams": ngrams,
             "tokenizer": self._tokenizer.name,
+            "lowercase": self._tokenizer.lowercase,
             "boundaries": self.boundaries,
-            "is_probability": self._tables.is_probability,
-            "training": copy.deepcopy(self._tables.training),
+            "is_probability": self._is_probability,
+            "training": copy.deepcopy(training),
         }
 
     def __repr__(self) -> str:
@@ -66,23 +78,26 @@ class Model(LanguageModel):
             return super().score(sentence, bos, eos, base=base)
         return total if base == 10 else total * base_factor(base)
 
-    def evaluate(self, text: Text, threads: int | None = None) -> Evaluation:
+    def evaluate(
+        self,
+        text: Text,
+        threads: int | None = None,
+        *,
+        encoding: str | None = None,
+        field: str | None = None,
+    ) -> Evaluation:
         """Return the perplexity of a text, and the counts behind it. Blank lines are skipped."""
-        if not self._tables.is_probability:
-            raise OptionError(
-                "stupid back-off scores are not probabilities, so they have no perplexity. "
-                "Compare its sentence scores, or train with another smoothing."
-            )
-        return super().evaluate(text, threads)
+        self._require_probabilities()
+        return super().evaluate(text, threads, encoding=encoding, field=field)
 
     def start(self, bos: bool = True) -> State:
         """Return the state at the start of a sentence, or with no context at all."""
         return self._opening if bos and self._boundaries else self._stepper.empty
 
-    def advance(self, state: State, word: str, *, base: Base = 10) -> tuple[float, State]:
+    def advance(self, state: State, word: str | int, *, base: Base = 10) -> tuple[float, State]:
         """Return a word's log-probability and the state after it. End a sentence with `</s>`."""
-        result = self._stepper.advance(state, word)
-        return result if base == 10 else (result[0] * base_factor(base), result[1])
+        log_prob, state, _ = self._stepper.advance(state, word)
+        return log_prob if base == 10 else log_prob * base_factor(base), state
 
     def explain(
         self, sentence: Sentence, corpus: "Text | CountIndex | None" = None
@@ -96,7 +111,7 @@ class Model(LanguageModel):
         return explain(self._tables, self.token_scores(sentence), corpus)
 
     def save(self, path: PathLike, threads: int | None = None) -> None:
-        """Write ARPA if the name ends in `.arpa` (or `.arpa.gz` and so on), else our own format.
+        """Write ARPA for `.arpa` (or `.arpa.gz` and so on), KenLM's format for `.bin`, else ours.
 
         An existing file is replaced only once the new one is whole.
         """
@@ -104,8 +119,15 @@ class Model(LanguageModel):
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[object, ...]]:
         if self._tables.mapped_file:
-            return _from_mapped_file, self._tables.mapped_file
+            return _from_mapped_file, (*self._tables.mapped_file, self._tokenizer)
         return _from_bytes, (b"".join(native.pieces(self._tables)),)
+
+    def _require_probabilities(self) -> None:
+        if not self._is_probability:
+            raise OptionError(
+                "stupid back-off scores are not probabilities, so they have no perplexity. "
+                "Compare its sentence scores, or train with another smoothing."
+            )
 
     @cached_property
     def _opening(self) -> State:
@@ -144,21 +166,11 @@ class Model(LanguageModel):
         )
 
 
-def load(path: PathLike, *, verify: bool = True, threads: int | None = None) -> Model:
-    """Open a model in our format or in ARPA, compressed or not. The content decides which.
-
-    Our format is memory-mapped. `verify=False` skips its checksum, for an instant start.
-    """
-    if not isinstance(path, str | os.PathLike):
-        raise OptionError(f"a model is loaded from a path, not from {type(path).__name__}.")
-    return Model(formats.read(path, verify, thread_count(threads)))
-
-
-def _from_mapped_file(path: str, checksum: int) -> Model:
-    model = load(path, verify=False)  # the checksum below says it is the file that was pickled
-    if model._tables.mapped_file != (path, checksum):
+def _from_mapped_file(path: str, checksum: int, tokenizer: Tokenizer) -> Model:
+    tables = formats.read(path, False, 1)  # the checksum says it is the file that was pickled
+    if not isinstance(tables, Tables) or tables.mapped_file != (path, checksum):
         raise ModelFileError(f"{quoted(path)} has changed since this model was loaded from it.")
-    return model
+    return Model(replace(tables, tokenizer=tokenizer))
 
 
 def _from_bytes(data: bytes) -> Model:

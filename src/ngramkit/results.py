@@ -71,7 +71,7 @@ class Evaluation:
     log_prob_excluding_oovs: float
 
 
-def perplexity(log_prob: float, tokens: int) -> float:
+def perplexity(log_prob: float, tokens: float) -> float:
     try:
         return math.pow(10, -log_prob / tokens)
     except (OverflowError, ZeroDivisionError):

@@ -9,14 +9,13 @@ import numpy as np
 from ngramkit.system.arrays import F64, U32
 from ngramkit.system.binding import bound
 from ngramkit.system.jit import brief_kernel, kernel, signed
-from ngramkit.tables.layout import Trie
-from ngramkit.tables.lookup import WINDOW, Scores, Walks, score_ids
-from ngramkit.tables.tables import Tables
+from ngramkit.tables.engine import Engine, find_words, score_ids
+from ngramkit.tables.lookup import Scores, Walks, empty_walks
 from ngramkit.text.blocks import PADDING, Block
 from ngramkit.text.markers import UNK, Framed, Framing, empty_framed, frame_lines
+from ngramkit.text.numbering import frame_block
 from ngramkit.text.sentences import Sentence, as_line
 from ngramkit.text.splitting import Spans, SplitRule, empty_spans, find_spans
-from ngramkit.text.word_table import WordTable, find_words
 
 _LINE_END = b"\n" + PADDING
 _SHORT_LINE_BYTES = 1 << 14
@@ -28,6 +27,15 @@ class Scored(NamedTuple):
     framed: Framed
     scores: Scores
     totals: F64  # per sentence
+
+    def sums(self) -> F64:
+        """Return the sentences, tokens, OOVs and zeros; then the score with and without OOVs."""
+        sentences = len(self.totals)
+        size = self.framed.starts[sentences]
+        log_probs, known = self.scores.log_probs[:size], self.framed.ids[:size] != UNK
+        counts = map(np.count_nonzero, (~known, log_probs == -np.inf))
+        scores = (self.totals.sum(), log_probs.sum(where=known))
+        return np.array([sentences, size - sentences, *counts, *scores])
 
 
 class _Workspace(NamedTuple):
@@ -41,24 +49,15 @@ def _workspace(byte_count: int, line_count: int) -> _Workspace:
     spans = empty_spans(byte_count, line_count)
     framed = empty_framed(len(spans.starts), line_count)
     scores = Scores(np.empty(len(framed.ids), np.float64), np.empty(len(framed.ids), np.uint8))
-    walks = Walks(*(np.empty(cells * WINDOW, np.uint32) for cells in (1, 1, 3)))
     scored = Scored(framed, scores, np.empty(line_count, np.float64))
-    return _Workspace(spans, np.empty_like(spans.starts), walks, scored)
-
-
-class _Fixed(NamedTuple):
-    table: WordTable
-    trie: Trie
-    rule: SplitRule
-    work: _Workspace
-    boundaries: bool
+    return _Workspace(spans, np.empty_like(spans.starts), empty_walks(), scored)
 
 
 class _PerThread(threading.local):
     """What one thread needs to score single sentences, made when it first does."""
 
-    def __init__(self, tables: Tables) -> None:
-        self._tables = tables
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
 
     @cached_property
     def work(self) -> _Workspace:
@@ -66,75 +65,92 @@ class _PerThread(threading.local):
 
     @cached_property
     def score_line(self) -> Any:
-        tables = self._tables
-        fixed = _Fixed(
-            tables.vocabulary.table,
-            tables.trie,
-            tables.tokenizer.one_line,
-            self.work,
-            tables.boundaries,
+        words, ngrams, tokenizer, boundaries = self._engine
+        return bound(
+            _score_line, (words, ngrams, tokenizer.one_line, self.work, boundaries), b"", True, True
         )
-        return bound(_score_line, fixed, b"", True, True)
 
 
 class Scorer:
-    """Scores text with one model's tables. Any number of threads may share it."""
+    """Scores text with one model's arrays. Any number of threads may share it."""
 
-    def __init__(self, tables: Tables) -> None:
-        self._tokenizer = tables.tokenizer
-        self._words = tables.vocabulary.table
-        self._trie = tables.trie
-        self._thread = _PerThread(tables)
+    def __init__(self, engine: Engine) -> None:
+        self._words, self._ngrams, self._tokenizer, _ = engine
+        self._is_plain = engine.tokenizer.is_plain
+        self._thread = _PerThread(engine)
 
     def block(self, block: Block, framing: Framing) -> Scored:
         """Score every line, without the GIL. `totals` has the length that it should."""
+        if block.integers:
+            framed, _ = frame_block(block, self._tokenizer, self.find, framing)
+            scores = Scores(np.empty(len(framed.ids)), np.empty(len(framed.ids), np.uint8))
+            scored = Scored(framed, scores, np.empty(len(framed.first_words)))
+            _score_framed(self._ngrams, scored, len(scored.totals), empty_walks())
+            return scored
         data, rule = self._tokenizer.prepare(block)
         work = _workspace(len(data), block.line_count)
-        count = _score_lines(self._words, self._trie, work, data, rule, block.line_count, framing)
+        count = _score_lines(self._words, self._ngrams, work, data, rule, block.line_count, framing)
         return work.scored._replace(totals=work.scored.totals[:count])
+
+    def find(self, data: bytes, starts: U32, ends: U32) -> U32:
+        """Return the ids of the words at these places in a padded text."""
+        ids = np.empty(len(starts), np.uint32)
+        _find(self._words, data, starts, ends, ids)
+        return ids
 
     def short_line(self, line: Any, bos: bool, eos: bool) -> float | None:
         """Score an ordinary `str` in as few steps as can be. Return None for anything else."""
         try:
-            data = (line if str.isascii(line) else self._tokenizer.line(line)).encode() + _LINE_END
+            is_ready = str.isascii(line) and self._is_plain
+            data = (line if is_ready else self._tokenizer.line(line)).encode() + _LINE_END
         except (TypeError, UnicodeError):
             return None
         return self._thread.score_line(data, bos, eos) if len(data) <= _SHORT_LINE_BYTES else None
 
     def short_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> Scored | None:
         """Like `short_line`, with the details. They last until this thread scores another."""
-        if self.short_line(as_line(sentence), bos, eos) is None:
+        if self.short_line(as_line(sentence) if self._is_plain else sentence, bos, eos) is None:
             return None
         return self._thread.work.scored
 
 
 @kernel
-def _score_lines(
-    table: WordTable,
-    trie: Trie,
-    work: _Workspace,
-    data: bytes,
-    rule: SplitRule,
-    line_count: int,
-    framing: Framing,
-) -> int:
-    """Fill `work` and return the number of sentences."""
-    spans = work.spans
-    framed, scores, totals = work.scored
-    count = find_spans(data, rule, spans)
-    find_words(table, data, spans.starts[:count], spans.ends[:count], signed(UNK), work.words)
-    sentences, _ = frame_lines(work.words, spans.line_ends[:line_count], framing, framed)
-    score_ids(trie, framed.ids[: framed.starts[sentences]], scores, work.walks)
+def _find(words: Any, data: bytes, starts: U32, ends: U32, ids: U32) -> None:
+    find_words(words, data, starts, ends, signed(UNK), ids)
+
+
+@kernel
+def _score_framed(ngrams: Any, scored: Scored, sentences: int, walks: Walks) -> None:
+    framed, scores, totals = scored
+    score_ids(ngrams, framed.ids[: framed.starts[sentences]], scores, walks)
     for sentence in range(sentences):
         total = 0.0
         for index in range(framed.starts[sentence], framed.starts[sentence + 1]):
             total += scores.log_probs[index]
         totals[sentence] = total
+
+
+@kernel
+def _score_lines(
+    words: Any,
+    ngrams: Any,
+    work: _Workspace,
+    data: bytes,
+    rule: SplitRule,
+    lines: int,
+    framing: Framing,
+) -> int:
+    """Fill `work` and return the number of sentences."""
+    spans = work.spans
+    count = find_spans(data, rule, spans)
+    _find(words, data, spans.starts[:count], spans.ends[:count], work.words)
+    sentences, _ = frame_lines(work.words, spans.line_ends[:lines], framing, work.scored.framed)
+    _score_framed(ngrams, work.scored, sentences, work.walks)
     return sentences
 
 
 @brief_kernel
 def _score_line(fixed: Any, data: bytes, bos: bool, eos: bool) -> float:
-    table, trie, rule, work, boundaries = fixed[0]
-    _score_lines(table, trie, work, data, rule, signed(1), Framing(bos, eos, False, boundaries))
+    words, ngrams, rule, work, boundaries = fixed[0]
+    _score_lines(words, ngrams, work, data, rule, signed(1), Framing(bos, eos, False, boundaries))
     return float(work.scored.totals[0])

@@ -1,5 +1,6 @@
 """Telling kinds of model file apart, and from text, by their first bytes."""
 
+import codecs
 import enum
 import re
 
@@ -24,4 +25,6 @@ def model_kind(head: bytes) -> ModelKind | None:
         return ModelKind.NATIVE
     if head.startswith(_KENLM_MAGIC):
         return ModelKind.KENLM
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        head = head.decode("utf-16", "ignore").encode()
     return ModelKind.ARPA if b"\\data\\" in head and _ARPA_START.search(head) else None

@@ -1,7 +1,7 @@
 """Scoring one word at a time, from a state."""
 
-import zlib
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,9 @@ from ngramkit.system.arrays import U32
 from ngramkit.system.binding import bound
 from ngramkit.system.intrinsics import as_uint32
 from ngramkit.system.jit import brief_kernel
-from ngramkit.tables.lookup import no_contexts, prefetch_step, step
-from ngramkit.tables.tables import Tables
+from ngramkit.tables.engine import Engine, find_word, step
 from ngramkit.text.blocks import PADDING
 from ngramkit.text.markers import UNK
-from ngramkit.text.word_table import find_word
 
 _PADDING_BYTES = len(PADDING)
 
@@ -46,38 +44,40 @@ def with_contexts(state: State, contexts: U32) -> State:
 class Stepper:
     """Moves states on. A state is a signature of the model, then the `contexts` of `step`."""
 
-    def __init__(self, tables: Tables) -> None:
-        self._tokenizer = tables.tokenizer
-        self._words = tables.vocabulary.table
-        self._trie = trie = tables.trie
-        self._signature = zlib.crc32(trie.levels.tobytes() + trie.cells[:1024].tobytes())
-        cells = [self._signature, *no_contexts(trie)]
-        self.empty = State(np.array(cells, np.uint32).tobytes())
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._is_plain = engine.tokenizer.is_plain
+        self._signature = engine.signature()
+        self.empty = State(np.array([self._signature, *engine.no_contexts()], np.uint32).tobytes())
 
-    def advance(self, state: State, word: str) -> tuple[float, State]:
+    def advance(self, state: State, word: Any) -> tuple[float, State, int]:
+        """Return a word's score, the state after it, and the matched length."""
         try:
-            data = (word if str.isascii(word) else self._tokenizer.word(word)).encode() + PADDING
+            is_ready = str.isascii(word) and self._is_plain
+            data = (word if is_ready else self._engine.tokenizer.word(word)).encode() + PADDING
         except (TypeError, UnicodeError) as cause:
+            if isinstance(word, Integral):
+                return self.advance(state, str(word))
             raise TextError(f"{word!r} is not a word ({cause}).") from cause
         after = bytearray(state if type(state) is State else b"")
-        log_prob = self._advance(after, data)
+        log_prob, length = self._advance(after, data)
         if log_prob != log_prob:
             raise OptionError(f"{state!r} is not a state of this model. Begin with model.start().")
-        return log_prob, State(after)
+        return log_prob, State(after), length
 
     @cached_property
     def _advance(self) -> Any:
-        return bound(_advance, (self._words, self._trie, self._signature), bytearray(), b"")
+        fixed = (self._engine.words, self._engine.ngrams, self._signature, len(self.empty))
+        return bound(_advance, fixed, bytearray(), b"")
 
 
 @brief_kernel
-def _advance(fixed: Any, state: bytearray, data: bytes) -> float:
-    """Return the word's score and update the state; or NaN, if it is another model's."""
-    table, trie, signature = fixed[0]
+def _advance(fixed: Any, state: bytearray, data: bytes) -> tuple[float, int]:
+    """Return a word's score and length, and update the state; or NaN, if it is another model's."""
+    words, ngrams, signature, size = fixed[0]
     cells = as_uint32(state)
-    if len(cells) != len(trie.levels) + 1 or cells[0] != signature:
-        return np.nan
-    word = find_word(table, data, len(data) - _PADDING_BYTES)
-    word = UNK if word < 0 else word
-    prefetch_step(trie, cells[1:], word)
-    return step(trie, cells[1:], word)
+    if len(state) != size or cells[0] != signature:
+        return np.nan, 0
+    word = find_word(words, data, len(data) - _PADDING_BYTES)
+    log_prob, length = step(ngrams, cells[1:], max(word, UNK))
+    return log_prob, length

@@ -22,8 +22,8 @@ from ngramkit.system.jit import brief_kernel
 from ngramkit.system.randomness import chosen_seed, log_gamma_variate, seeded
 from ngramkit.tables.lookup import Scores
 from ngramkit.text.blocks import Block
-from ngramkit.text.corpus import frame_block
 from ngramkit.text.markers import BOS, NO_WORD, UNK, Framing
+from ngramkit.text.numbering import frame_block
 from ngramkit.text.tokenizers import WHITESPACE
 from ngramkit.text.vocabulary import Vocabulary
 
@@ -58,7 +58,8 @@ class DrawnModel(LanguageModel):
     """One model from `DirichletPrior.draw` or `Posterior.draw`. `seed` draws it again."""
 
     def __init__(self, concentrations: Concentrations, order: int, seed: int | None) -> None:
-        super().__init__(order, concentrations.words, WHITESPACE, boundaries=True)
+        super().__init__(order, WHITESPACE, boundaries=True)
+        self._words = concentrations.words
         self.seed = chosen_seed(seed)
         self._concentrations = concentrations
         size = max(_CACHE_BYTES // (concentrations.alphas.nbytes + _BYTES_PER_ENTRY), 1)
@@ -76,10 +77,10 @@ class DrawnModel(LanguageModel):
         """Return the state at the start of a sentence, or with no context at all."""
         return _as_state(context_after((), BOS, self.order) if bos else ())
 
-    def advance(self, state: State, word: str, *, base: Base = 10) -> tuple[float, State]:
+    def advance(self, state: State, word: str | int, *, base: Base = 10) -> tuple[float, State]:
         """Return a word's log-probability and the state after it. End a sentence with `</s>`."""
         context = self._context_of(state)
-        (found,) = self._words.ids_of(self._tokenizer.split([word]), UNK).tolist()
+        (found,) = self._words.ids_of(self._tokenizer.split([str(word)]), UNK).tolist()
         log_prob = self._scores_after(context).item(found)
         return log_prob * base_factor(base), _as_state(context_after(context, found, self.order))
 
@@ -94,7 +95,7 @@ class DrawnModel(LanguageModel):
         return self._scores_after(self._context_of(state)).copy()
 
     def _score_block(self, block: Block, framing: Framing) -> Scored:
-        framed = frame_block(block, self._tokenizer, self._words, framing)
+        framed, _ = frame_block(block, self._tokenizer, self._words.find, framing)
         scores = Scores(np.zeros(len(framed.ids)), np.zeros(len(framed.ids), np.uint8))
         context: Context = ()
         for index, word in enumerate(framed.ids.tolist()):

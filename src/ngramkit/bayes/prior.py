@@ -62,14 +62,19 @@ class DirichletPrior:
         """Return one model. It is the same for the same seed, in any process."""
         return DrawnModel(self._concentrations, self.order, seed)
 
-    def posterior(self, text: Text, *, threads: int | None = None) -> "Posterior":
+    def posterior(
+        self, text: Text, *, blank_lines: bool = False, threads: int | None = None
+    ) -> "Posterior":
         """Return what to believe after seeing a text, all of whose words are in the vocabulary.
 
-        A draw can generate the empty sentence, so `""` among sentences counts as one.
+        A draw can generate the empty sentence, so `""` among sentences counts as one. A file's
+        blank lines do only with `blank_lines`.
         """
         words, alphas, _ = self._concentrations
         threads = thread_count(threads)
-        corpus = read_corpus(text, WHITESPACE, threads, words=list(words), keep_empty=True)
+        corpus = read_corpus(
+            text, WHITESPACE, threads, words=list(words), keep_empty=True, keep_blank=blank_lines
+        )
         if len(corpus.vocabulary) > len(words) or (not alphas[UNK] and UNK in corpus.ids):
             stranger = next((w for w in corpus.vocabulary if w not in words), RESERVED_WORDS[UNK])
             raise TextError(

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from ngramkit import __version__
-from ngramkit.cli import demo, models, scores, study, words
+from ngramkit.cli import demo, lmplz, models, query, scores, study, words
 from ngramkit.errors import NgramkitError, OptionError, quoted
 
 
@@ -48,6 +48,7 @@ def _discard_output() -> None:
     commands=[
         *(demo.demo, models.train, models.convert, models.info, scores.score, scores.perplexity),
         *(words.predict, words.generate, study.count, study.explain, study.compare),
+        *(scores.filter_command, lmplz.lmplz, query.query),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

@@ -2,18 +2,20 @@
 
 import contextlib
 import os
+import re
 import stat
 import sys
 from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import click
 
 from ngramkit.errors import OptionError, quoted
 from ngramkit.signatures import HEAD_BYTES
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 model_argument = click.argument("model_path", metavar="MODEL", type=click.Path(readable=False))
 texts_argument = click.argument(
@@ -59,7 +61,7 @@ def refuse_overwriting(output: Path, inputs: Sequence[Path | IO[bytes]]) -> None
                 )
 
 
-def output_option(help_text: str, *, required: bool) -> Callable[[_Command], _Command]:
+def output_option(help_text: str, *, required: bool) -> Decorator:
     """`-o`, which KenLM's users know as the order, and so may type twice."""
     return click.option(
         *("-o", "--output"),
@@ -107,3 +109,72 @@ def refuse_replacing_text(
 def is_live(file: Path | IO[bytes]) -> bool:
     """Whether a person or a program may be waiting for an answer before writing more."""
     return not (file.is_file() if isinstance(file, Path) else file.seekable())
+
+
+def together(*options: Decorator) -> Decorator:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+tokenizer_options = together(
+    click.option(
+        "--tokenizer",
+        metavar="NAME",
+        help="whitespace, exact, words, chars, or a SentencePiece or tokenizer.json file.",
+    ),
+    click.option("--lowercase", is_flag=True, help="Lower the case of all text."),
+)
+encoding_option = click.option("--encoding", metavar="NAME", help="Of the input, if not UTF-8.")
+field_option = click.option(
+    "--field", metavar="NAME", help="Read JSON Lines, with text in this field."
+)
+corpus_options = together(
+    tokenizer_options,
+    encoding_option,
+    field_option,
+    click.option(
+        "--vocabulary",
+        type=click.Path(readable=False, path_type=Path),
+        metavar="FILE",
+        help="Other words become <unk>.",
+    ),
+    click.option(
+        "--max-vocabulary",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Keep the N most frequent words.",
+    ),
+    boundaries_option,
+)
+
+
+class NumberList(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """Numbers after one flag, as in `--prune 0 0 1`. The command must be a `CommandWithLists`."""
+
+    name = "N..."
+
+    def __init__(self, kind: type[int] | type[float]) -> None:
+        self._kind = kind
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return [self._kind(item) for item in value.replace(",", " ").split()]
+        except ValueError:
+            self.fail(f"{value!r} is not a list of numbers.", param, ctx)
+
+
+class CommandWithLists(click.Command):
+    """Click gives an option a fixed number of values, so make each list of numbers one value."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        flags = {flag for p in self.params if isinstance(p.type, NumberList) for flag in p.opts}
+        joined: list[str] = []
+        for argument in args:
+            if (
+                joined
+                and joined[-1].split("=")[0] in flags
+                and re.fullmatch(r"[-\d., ]*\d[., ]*", argument)
+            ):
+                joined[-1] += f" {argument}"
+            else:
+                joined.append(f"{argument}=" if argument in flags else argument)
+        return super().parse_args(ctx, joined)

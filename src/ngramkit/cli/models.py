@@ -17,17 +17,36 @@ from ngramkit.text.display import shown
 
 
 def _check_output(output: Path, inputs: Sequence[Path | IO[bytes]]) -> None:
-    from ngramkit.formats import check_output
+    from ngramkit.system.outputs import require_writable
 
     arguments.refuse_overwriting(output, inputs)
     arguments.refuse_replacing_text(output, (".ngk", ".arpa", ".bin", ".binary"), model_kind)
-    check_output(output)
+    require_writable(output)
 
 
-@click.command()
+def _from_counts(files: Sequence[Path | IO[bytes]], options: dict[str, Any]) -> "ngramkit.Model":
+    def is_given(name: str) -> bool:
+        source = click.get_current_context().get_parameter_source(name)
+        return source is not click.core.ParameterSource.DEFAULT
+
+    for name in filter(
+        is_given, ("boundaries", "encoding", "field", "vocabulary", "max_vocabulary")
+    ):
+        raise click.UsageError(f"{name} belongs to `ngramkit count`, and cannot go with --counts.")
+    if len(files) != 1 or not isinstance(files[0], Path):
+        raise click.UsageError("--counts takes one file.")
+    reading = {name: options[name] for name in ("tokenizer", "lowercase", "threads")}
+    method = ("smoothing", "alpha", "discount", "dev", "min_counts", "threads")
+    return ngramkit.load_counts(files[0], **reading).estimate(
+        order=options["order"] if is_given("order") else None,
+        **{name: options[name] for name in method},
+    )
+
+
+@click.command(cls=arguments.CommandWithLists)
 @arguments.texts_argument
 @arguments.output_option(
-    "ARPA for .arpa (or .arpa.gz, .bz2, .xz, .zst), else ours (.ngk).", required=True
+    "ARPA for .arpa (or .arpa.gz and so on), KenLM's for .bin, else ours (.ngk).", required=True
 )
 @click.option("-n", "--order", type=click.IntRange(1, MAX_ORDER), default=5, help="Longest n-gram.")
 @click.option(
@@ -40,36 +59,25 @@ def _check_output(output: Path, inputs: Sequence[Path | IO[bytes]]) -> None:
 @click.option("--alpha", type=float, help="A Dirichlet's alpha, or stupid back-off's factor.")
 @click.option("--discount", type=float, help="The discount of absolute or kneser-ney.")
 @arguments.dev_option
-@arguments.boundaries_option
+@arguments.corpus_options
+@click.option(
+    "--min-counts",
+    type=arguments.NumberList(int),
+    default="1",
+    help="Per order, the least count to keep; the last repeats.",
+)
 @click.option(
     "--counts", "from_counts", is_flag=True, help="TEXT is a table from `ngramkit count`."
 )
 @arguments.threads_option
-def train(
-    texts: tuple[str, ...],
-    output: Path,
-    order: int,
-    boundaries: bool,
-    from_counts: bool,
-    threads: int | None,
-    **method: Any,
-) -> None:
+def train(texts: tuple[str, ...], output: Path, from_counts: bool, **options: Any) -> None:
     """Learn a model from text files, or from standard input."""
     started = time.perf_counter()
     files = arguments.text_files(texts)
-    _check_output(output, [*files, *filter(None, [method["dev"]])])
-    if not from_counts:
-        model = ngramkit.train(files, order, boundaries=boundaries, threads=threads, **method)
-    elif len(files) == 1 and isinstance(files[0], Path) and boundaries:
-        source = click.get_current_context().get_parameter_source("order")
-        chosen = source is not click.core.ParameterSource.DEFAULT
-        counts = ngramkit.load_counts(files[0], threads=threads)
-        model = counts.estimate(order=order if chosen else None, threads=threads, **method)
-    else:
-        raise click.UsageError(
-            "--counts takes one file, which decides whether there are boundaries."
-        )
-    model.save(output, threads)
+    others = (Path(options[name]) for name in ("dev", "vocabulary", "tokenizer") if options[name])
+    _check_output(output, [*files, *others])
+    model = _from_counts(files, options) if from_counts else ngramkit.train(files, **options)
+    model.save(output, options["threads"])
     facts = model.info()
     click.echo(
         f"Wrote {quoted(output)}: order {model.order}, {sum(facts['ngrams']):,} n-grams from "
@@ -81,14 +89,17 @@ def train(
 @click.command()
 @arguments.model_argument
 @click.argument("output", metavar="OUT", type=arguments.output_file)
+@arguments.tokenizer_options
+@arguments.encoding_option
 @arguments.threads_option
-def convert(model_path: str, output: Path, threads: int | None) -> None:
+def convert(model_path: str, output: Path, **options: Any) -> None:
     """Write a model in the format that OUT's name picks.
 
-    That is ARPA for .arpa (or .arpa.gz, .bz2, .xz, .zst), and otherwise ours (.ngk).
+    That is ARPA for .arpa (or .arpa.gz, .bz2, .xz, .zst), KenLM's probing format for .bin or
+    .binary, and otherwise ours (.ngk).
     """
     _check_output(output, [Path(model_path)])
-    ngramkit.load(model_path, threads=threads).save(output, threads)
+    ngramkit.convert(model_path, output, **options)
 
 
 @click.command()
@@ -103,7 +114,7 @@ def info(model_path: str, as_json: bool, verify: bool) -> None:
         return
     rows = {"order": facts["order"]}
     rows |= {f"{order}-grams": f"{count:,}" for order, count in enumerate(facts["ngrams"], 1)}
-    rows["tokenizer"] = facts["tokenizer"]
+    rows["tokenizer"] = facts["tokenizer"] + ", lower case" * facts["lowercase"]
     rows["boundaries"] = "yes" if facts["boundaries"] else "no"
     rows["scores"] = "probabilities" if facts["is_probability"] else "not probabilities"
     for name, value in facts["training"].items():

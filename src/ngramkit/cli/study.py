@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -28,15 +29,15 @@ _ORDER = click.IntRange(1, MAX_ORDER)
     metavar="K",
     help="Print only the K most frequent of the longest.",
 )
-@arguments.boundaries_option
+@arguments.corpus_options
 @arguments.threads_option
 def count(
     texts: tuple[str, ...],
     order: int,
     output: Path | None,
     top: int | None,
-    boundaries: bool,
     threads: int | None,
+    **options: Any,
 ) -> None:
     """Print each n-gram of a text, a tab, and how often it occurs."""
     from ngramkit.formats.counts_tsv import table_lines, write_counts
@@ -50,7 +51,7 @@ def count(
         arguments.refuse_overwriting(output, files)
         arguments.refuse_replacing_text(output, (".tsv",), re.compile(rb".*\t\d+\r?\n").match)
         require_writable(output)
-    counts = ngramkit.count(files, order, boundaries=boundaries, threads=threads)
+    counts = ngramkit.count(files, order, threads=threads, **options)
     if output:
         counts.save(output, threads)
     elif top is None:
@@ -79,14 +80,16 @@ def explain(
     from ngramkit.explanation.rendering import as_page
     from ngramkit.system.outputs import atomic_output, require_writable
     from ngramkit.text.sources import read_text
+    from ngramkit.text.tokenizers import EXACT
 
     typed = [] if sentences and sentences != ("-",) else arguments.text_files(sentences)
     if html:
         arguments.refuse_overwriting(html, [Path(model_path), *typed, *filter(None, [corpus])])
+        arguments.refuse_replacing_text(html, (".html", ".htm"), re.compile(rb"<!doctype").match)
         require_writable(html)
     model = ngramkit.load(model_path, verify=verify)
     counts = count_like(model._tables, corpus) if corpus else None
-    blocks = (model._tokenizer.prepare(block)[0] for block in read_text(typed, None, wait=False))
+    blocks = (EXACT.prepare(block)[0] for block in read_text(typed, None, wait=False))
     lines = (line for data in blocks for line in data.decode().split("\n")[:-1] if line.strip())
     fragments = []
     for index, sentence in enumerate(lines if typed else sentences):
@@ -111,6 +114,7 @@ def explain(
     help="A method; repeat for more.  [default: all]",
 )
 @arguments.dev_option
+@arguments.corpus_options
 @click.option("--exclude-oovs", is_flag=True, help="Leave unknown words out of the perplexity.")
 @click.option("--plot", type=_FILE, metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")
 @arguments.json_option
@@ -124,7 +128,7 @@ def compare(
     exclude_oovs: bool,
     plot: Path | None,
     as_json: bool,
-    threads: int | None,
+    **options: Any,
 ) -> None:
     """Count a text once, and tabulate held-out perplexity by method and order."""
     from ngramkit.comparison import check_plot
@@ -134,7 +138,7 @@ def compare(
         arguments.refuse_overwriting(plot, [*files, test, *filter(None, [dev])])
         check_plot(plot)
     orders = range(1, order + 1)
-    found = ngramkit.compare(files, test, orders, smoothings or None, dev=dev, threads=threads)
+    found = ngramkit.compare(files, test, orders, smoothings or None, dev=dev, **options)
     results = {
         name: {n: as_json_object(result) for n, result in row.items()}
         for name, row in found.results.items()

@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from ngramkit.formats.decimals import MOST_FLOAT_BYTES, write_fixed, write_whole
 from ngramkit.results import BITS_PER_LOG10
 from ngramkit.scoring import Scored
 from ngramkit.system.arrays import U8
+from ngramkit.system.decimals import MOST_FLOAT_BYTES, write_fixed, write_whole
 from ngramkit.system.intrinsics import load8, store8
 from ngramkit.system.jit import helper, kernel, signed, unsigned
 from ngramkit.text.blocks import Block
@@ -59,9 +59,22 @@ def _write_score(out: U8, at: int, value: float) -> int:
 
 
 @helper
-def _write_byte(out: U8, at: int, byte: int) -> int:
+def write_byte(out: U8, at: int, byte: int) -> int:
     out[at] = byte
     return at + 1
+
+
+@helper
+def write_token(out: U8, at: int, data: bytes, spans: Spans, span: int, word: int) -> int:
+    """Write a token as it was typed. `</s>` was not."""
+    if word == EOS:
+        store8(out, at, _END_MARKER)
+        return at + 4
+    start = signed(spans.starts[span])
+    size = signed(spans.ends[span]) - start
+    for done in range(0, size, 8):
+        store8(out, at + done, load8(data, start + done))
+    return at + size
 
 
 @kernel
@@ -79,23 +92,15 @@ def _write_rows(
     for sentence in range(len(totals)):
         word = signed(framed.first_words[sentence])
         for index in range(framed.starts[sentence] + 1, framed.starts[sentence + 1]):
-            at = _write_byte(out, write_whole(out, at, first_line + sentence), tab)
-            if framed.ids[index] == EOS:
-                store8(out, at, _END_MARKER)
-                at += 4
-            else:
-                start = signed(spans.starts[word])
-                size = spans.ends[word] - start
-                for done in range(0, size, 8):
-                    store8(out, at + done, load8(data, start + done))
-                at += size
-                word += 1
+            at = write_byte(out, write_whole(out, at, first_line + sentence), tab)
+            at = write_token(out, at, data, spans, word, signed(framed.ids[index]))
+            word += 1
             log_prob = scores.log_probs[index]
-            at = _write_score(out, _write_byte(out, at, tab), log_prob * factor)
-            at = _write_byte(out, at, tab)
+            at = _write_score(out, write_byte(out, at, tab), log_prob * factor)
+            at = write_byte(out, at, tab)
             at = write_whole(out, at, signed(scores.lengths[index]))
-            at = _write_byte(out, at, tab)
+            at = write_byte(out, at, tab)
             at = write_whole(out, at, signed(framed.ids[index] == UNK))
-            at = _write_score(out, _write_byte(out, at, tab), -log_prob * BITS_PER_LOG10)
-            at = _write_byte(out, at, signed(_NEWLINE))
+            at = _write_score(out, write_byte(out, at, tab), -log_prob * BITS_PER_LOG10)
+            at = write_byte(out, at, signed(_NEWLINE))
     return at

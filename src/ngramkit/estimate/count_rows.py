@@ -6,9 +6,11 @@ seen before it, which is what its adjusted count needs.
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
+from ngramkit.estimate.count_index import shard_counts, shard_ngrams
 from ngramkit.estimate.counting import LevelCounts, ShardedCounts
 from ngramkit.system.arrays import U32, mapped_zeros
 from ngramkit.system.threads import run_all
@@ -51,7 +53,23 @@ def counts_from_rows(
     tokens = int(unigrams.sum(dtype=np.int64))
     bigrams = sum(int(shard[1].raw.sum(dtype=np.int64)) for shard in shards if len(shard) > 1)
     sentences = int(unigrams[EOS]) if boundaries else tokens - bigrams if bigrams else 0
-    return ShardedCounts(vocabulary, shards, sentences, tokens, boundaries)
+    counts = ShardedCounts(vocabulary, shards, sentences, tokens, boundaries)
+    run_all(lambda shard: _require_whole_contexts(counts, shard), range(len(shards)), threads)
+    return counts
+
+
+def _require_whole_contexts(counts: ShardedCounts, shard: int) -> None:
+    """Methods take c(h) to be the sum of c(h w), which only the end of a line can fall short of."""
+    for order, (above, level) in enumerate(pairwise(counts.shards[shard]), 1):
+        own = shard_counts(counts, shard, order) * (above.shape.words != EOS)
+        following = level.sums_by_context(level.raw)
+        wrong = following != own if counts.boundaries else following > own
+        if wrong.any():
+            raise BadRowError(
+                shard_ngrams(counts, shard, order, np.flatnonzero(wrong)[:1])[0],
+                "does not have the count of the longer ones that start with it. To leave out rare "
+                "n-grams, keep the table whole and use --min-counts",
+            )
 
 
 def _require_markers_at_ends(ngrams: U32) -> None:

@@ -1,5 +1,6 @@
 """Estimating discounts from t_k, the number of n-grams whose count is k."""
 
+from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
@@ -12,7 +13,9 @@ FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 KATZ_LARGEST_DISCOUNTED = 5
 
 
-def absolute_discounts(counts: ShardedCounts, kind: str, classes: int, *, quiet: bool) -> F64:
+def absolute_discounts(
+    counts: ShardedCounts, kind: str, classes: int, fallback: Sequence[float] | None, *, quiet: bool
+) -> F64:
     """Return D_k = k - (k + 1) Y t_(k+1) / t_k per order, where Y = t_1 / (t_1 + 2 t_2).
 
     D_1 comes to Y, which is Ney's estimate for a single discount.
@@ -29,7 +32,7 @@ def absolute_discounts(counts: ShardedCounts, kind: str, classes: int, *, quiet:
         return list(map(float, found.values())) if usable else None
 
     estimates = [estimate(t) for t in _counts_of_counts(counts, kind, classes + 1)]
-    fallback = FALLBACK_DISCOUNTS[:classes]
+    fallback = (fallback or FALLBACK_DISCOUNTS)[:classes]
     return _with_fallback(estimates, list(fallback), ", ".join(f"{d:g}" for d in fallback), quiet)
 
 

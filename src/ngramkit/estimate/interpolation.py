@@ -14,35 +14,45 @@ from ngramkit.estimate.counting import LevelCounts, ShardedCounts
 from ngramkit.estimate.logarithms import logarithms, take_logarithms
 from ngramkit.estimate.rules import Division, Leftover, Smoothing
 from ngramkit.estimate.suffixes import Run, visit_with_suffixes
+from ngramkit.estimate.thresholds import Mask, Pruning
 from ngramkit.system.arrays import F32, F64, U32, frozen, mapped_zeros
 from ngramkit.system.intrinsics import choose
 from ngramkit.system.jit import kernel
 from ngramkit.tables import layout
-from ngramkit.tables.assembly import Numbers, assemble, slot_counts
+from ngramkit.tables.assembly import Numbers, assemble, parents_of, slot_counts
 from ngramkit.tables.layout import BACKOFF, PROB, Trie, cell, level_at
 
 
-def estimate(counts: ShardedCounts, rule: Smoothing, threads: int) -> tuple[Trie, U32 | None]:
+def estimate(
+    counts: ShardedCounts, rule: Smoothing, pruning: Pruning | None, threads: int
+) -> tuple[Trie, U32 | None]:
     """Return the read-only trie; and each record's count, if scores are ratios of counts."""
-    unigram_probs = _unigram_probs(counts, rule)
+    unigram_probs = _unigram_probs(counts, rule, pruning.words if pruning else None)
 
     def numbers_of(shard: int, contexts: list[U32]) -> list[Numbers]:
-        unigrams, *longer = counts.shards[shard]
-        shares = [unigram_probs[unigrams.shape.words]]
+        levels = counts.shards[shard]
+        masks = pruning.masks[shard] if pruning else [None] * len(levels)
+        if pruning:
+            contexts = [parents_of(level.shape.list_sizes.astype(np.uint32)) for level in levels]
+        shares = [unigram_probs[levels[0].shape.words]]
         leftovers = []
-        for depth, level in enumerate(longer, 1):
-            share, leftover = _normalised(rule.divide(depth + 1, level), level, contexts[depth])
+        for depth, level in enumerate(levels[1:], 1):
+            division = _divided(rule, depth + 1, level, masks[depth])
+            share, leftover = _normalised(division, level, contexts[depth])
             if rule.floor is not None:
                 _add_floor(share, leftover, contexts[depth], level.shape.words, rule.floor)
             if rule.leftover is Leftover.NOWHERE:
                 leftover[:] = rule.factor
             shares.append(share)
             leftovers.append(leftover)
+        if pruning:
+            shares = [share[mask] for share, mask in zip(shares, masks, strict=True)]
+            leftovers = [leftover[mask] for leftover, mask in zip(leftovers, masks, strict=False)]
         return list(map(Numbers, shares, [*leftovers, np.empty(0, np.float32)]))
 
-    shapes = [[level.shape for level in shard] for shard in counts.shards]
+    shapes = pruning.shapes if pruning else [[level.shape for level in s] for s in counts.shards]
     level_ends = np.cumsum(slot_counts(shapes).sum(axis=0))
-    has_ratios = rule.leftover in (Leftover.FLOOR, Leftover.NOWHERE)
+    has_ratios = rule.leftover in (Leftover.FLOOR, Leftover.NOWHERE) and not pruning
     record_counts = mapped_zeros(level_ends[-1] if has_ratios else 0, np.uint32)
 
     def keep_counts(shard: int, depth: int, slots: U32) -> None:
@@ -64,15 +74,26 @@ def estimate(counts: ShardedCounts, rule: Smoothing, threads: int) -> tuple[Trie
     return trie, frozen(record_counts) if has_ratios else None
 
 
-def _unigram_probs(counts: ShardedCounts, rule: Smoothing) -> F32:
+def _divided(rule: Smoothing, order: int, level: LevelCounts, staying: Mask | None) -> Division:
+    """An n-gram that is left out passes all it has; unless nothing could take it, as in MLE."""
+    division = rule.divide(order, level)
+    if staying is None:
+        return division
+    can_pass = rule.floor is None or division.strength > 0
+    passed = division.passed + division.kept * ~staying * can_pass
+    return division._replace(kept=division.kept * staying, passed=passed)
+
+
+def _unigram_probs(counts: ShardedCounts, rule: Smoothing, staying: Mask | None) -> F32:
     (level,) = counts.of_order(1)
     contexts = np.zeros(len(level.raw), np.uint32)
-    probs, leftover = _normalised(rule.divide(1, level), level, contexts)
-    takers = counts.predictable
+    probs, leftover = _normalised(_divided(rule, 1, level, staying), level, contexts)
+    takers = counts.predictable & (True if staying is None else staying)
     if rule.leftover is Leftover.UNSEEN_WORDS and (takers & (level.raw == 0)).any():
         takers &= level.raw == 0
-    floor = takers / np.count_nonzero(takers) if rule.floor is None else rule.floor
-    _add_floor(probs, leftover, contexts, level.shape.words, floor)
+    base = rule.floor if rule.base is None else rule.base
+    base = takers / np.count_nonzero(takers) if base is None else base
+    _add_floor(probs, leftover, contexts, level.shape.words, base)
     return probs
 
 

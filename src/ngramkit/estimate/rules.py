@@ -17,6 +17,7 @@ class Settings(NamedTuple):
     discount: float | None
     dev: U32 | None  # framed ids of held-out text
     threads: int
+    fallback: Sequence[float] | None = None  # discounts for where they cannot be estimated
 
 
 class Division(NamedTuple):
@@ -43,3 +44,4 @@ class Smoothing(NamedTuple):
     leftover: Leftover = Leftover.SHORTER_CONTEXT
     floor: F64 | None = None
     factor: float = 1.0
+    base: F64 | None = None  # what unigrams back off to, if not the floor or the uniform

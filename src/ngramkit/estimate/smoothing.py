@@ -101,9 +101,11 @@ def witten_bell(counts: ShardedCounts, settings: Settings) -> Smoothing:
 def _discounting(counts: ShardedCounts, settings: Settings, kind: str, classes: int) -> Smoothing:
     """Subtract from the `raw` or `adjusted` counts one of so many discounts per order."""
     if settings.discount is not None:
-        found = np.full((counts.order, 1), require_positive("discount", settings.discount, most=1))
+        found = np.full((counts.order, 1), settings.discount)
     else:
-        found = discounts.absolute_discounts(counts, kind, classes, quiet=settings.dev is not None)
+        found = discounts.absolute_discounts(
+            counts, kind, classes, settings.fallback, quiet=settings.dev is not None
+        )
         if settings.dev is not None:
             found = fitting.fit_discounts(counts, settings.dev, kind, found)
     return Smoothing(

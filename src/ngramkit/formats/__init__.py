@@ -1,53 +1,88 @@
 """Model files. A file's content picks its reader, and its name picks its writer."""
 
+import contextlib
+from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
-from ngramkit.errors import ModelFileError, OptionError, quoted
+from ngramkit.errors import ModelFileError, warn
 from ngramkit.formats import native
-from ngramkit.formats.arpa_reader import read_arpa
+from ngramkit.formats.arpa_meaning import plain_listings, require_plain_form
+from ngramkit.formats.arpa_reader import ArpaFile, read_arpa
 from ngramkit.formats.arpa_writer import write_arpa
+from ngramkit.formats.kenlm.header import TRIE, read_header
+from ngramkit.formats.kenlm.probing_file import ProbingFile, open_probing
 from ngramkit.signatures import HEAD_BYTES, ModelKind, model_kind
 from ngramkit.system.inputs import PathLike, open_input
-from ngramkit.system.outputs import atomic_output, compressed, require_writable, split_compression
+from ngramkit.system.outputs import output_stream, split_compression
 from ngramkit.tables.tables import Tables
+from ngramkit.text.tokenizers import EXACT, Tokenizer
+
+ARPA_SUFFIX = ".arpa"
+KENLM_SUFFIXES = (".bin", ".binary")
 
 
-def read(path: PathLike, verify: bool, threads: int) -> Tables:
+def read(
+    path: PathLike,
+    verify: bool,
+    threads: int,
+    encoding: str | None = None,
+    checker: Tokenizer = EXACT,
+) -> Tables | ProbingFile:
+    """`encoding` is that of an ARPA file, and `checker` decides whether it must be UTF-8."""
     with open_input(path, ModelFileError) as source:
         head = source.peek(HEAD_BYTES)
         kind = model_kind(head)
         if kind is ModelKind.NATIVE:
             return native.read(source, verify, Path(path))
         if kind is ModelKind.ARPA:
-            return read_arpa(source, threads)
+            return read_arpa(ArpaFile(source, encoding, checker), threads)
         if kind is ModelKind.KENLM:
-            fault = f"is {kind.value}, which ngramkit cannot read. Use the ARPA it was built from."
-        elif len(head) < len(native.MAGIC):
-            fault = "is empty or cut short."
-        else:
-            fault = (
-                "is not a model, or its start is damaged: it has neither ngramkit's signature nor "
-                "ARPA's \\data\\ header near its start. If it is a text, check the order of the "
-                "arguments."
-            )
-        raise ModelFileError(f"{source.name} {fault}")
+            data = source.contents()
+            header = read_header(data, source.name)
+            if header.kind < TRIE:
+                return open_probing(data, header, source.name)
+            from ngramkit.formats.kenlm.trie_reader import read_trie  # here, to start quickly
 
-
-def check_output(path: Path) -> None:
-    """Refuse a path that `write` would, so that callers can ask before a long job."""
-    if path.suffix.lower() in (".bin", ".binary"):
-        raise OptionError(
-            f"{quoted(path)} is named like a KenLM binary, which ngramkit cannot write. "
-            "End the name in .ngk or .arpa."
+            return read_trie(data, header, source.name, threads)
+        if len(head) < len(native.MAGIC):
+            raise ModelFileError(f"{source.name} is empty or cut short.")
+        raise ModelFileError(
+            f"{source.name} is not a model, or its start is damaged: it has no signature of "
+            "ngramkit's or KenLM's, and no \\data\\ header near its start. If it is a text, check "
+            "the order of the arguments."
         )
-    require_writable(path)
 
 
 def write(tables: Tables, path: Path, threads: int) -> None:
-    check_output(path)
-    suffix, compression = split_compression(path)
-    with atomic_output(path) as file, compressed(file, compression) as stream:
-        if suffix == ".arpa":
+    suffix = split_compression(path)[0]
+    with output_stream(path) as stream:
+        if suffix == ARPA_SUFFIX:
             write_arpa(tables, stream, threads)
+        elif suffix in KENLM_SUFFIXES:
+            _write_kenlm(tables, stream, threads)
         else:
             native.write(tables, stream)
+    if suffix in (ARPA_SUFFIX, *KENLM_SUFFIXES) and not tables.tokenizer.is_plain:
+        rule = tables.tokenizer
+        warn(
+            f"{suffix} files have no place for a tokenizer. To score with this one, pass "
+            f"--tokenizer {'FILE' if rule.file else rule.name}{' --lowercase' * rule.lowercase}."
+        )
+
+
+def _write_kenlm(tables: Tables, file: BinaryIO, threads: int) -> None:
+    from ngramkit.formats.kenlm import probing_writer  # here, to start quickly
+
+    require_plain_form(tables)
+    source = partial(plain_listings, tables.trie)
+    for doublings in range(20):
+        try:
+            with contextlib.suppress(probing_writer.TablesFullError):
+                room = 1 << doublings
+                return probing_writer.write_probing(
+                    tables.vocabulary, tables.ngrams, source, file, threads, room
+                )
+        except probing_writer.DuplicateKeyError:
+            break
+    raise ModelFileError("this model's n-grams do not fit KenLM's hash tables. Save it as ARPA.")

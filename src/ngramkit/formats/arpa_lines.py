@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ngramkit.errors import ModelFileError, TextError, quoted
-from ngramkit.formats.decimals import parse_float
 from ngramkit.system.arrays import F32, U32
+from ngramkit.system.decimals import parse_float
 from ngramkit.system.jit import kernel, signed, unsigned
 from ngramkit.tables.rows import ROW_EXTRA_CELLS
 from ngramkit.text.blocks import Block
 from ngramkit.text.markers import NO_WORD
 from ngramkit.text.splitting import Spans, split
-from ngramkit.text.tokenizers import EXACT
+from ngramkit.text.tokenizers import Tokenizer
 
 _BAD_FIELDS, _BAD_PROB, _POSITIVE_PROB, _BAD_BACKOFF = range(1, 5)
 _FAULTS = {
@@ -33,11 +33,13 @@ class Entries(NamedTuple):
     lines: U32  # each n-gram's index among the block's lines
 
 
-def parse_entries(block: Block, order: int) -> Entries:
+def parse_entries(block: Block, order: int, checker: Tokenizer) -> Entries:
     try:
-        data, rule = EXACT.prepare(block)
+        data, rule = checker.prepare(block)
     except TextError as fault:
-        raise ModelFileError(str(fault)) from None
+        raise ModelFileError(
+            f"{fault} For a model, that is an option of `ngramkit convert`."
+        ) from None
     spans = split(data, rule, block.line_count)
     room = block.line_count
     entries = Entries(

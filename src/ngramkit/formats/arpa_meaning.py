@@ -6,15 +6,18 @@ first lines, and get back what can be told from their numbers.
 """
 
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from ngramkit.errors import ModelFileError
+from ngramkit.errors import ModelFileError, warn
 from ngramkit.system.arrays import U32
+from ngramkit.system.threads import slices
 from ngramkit.tables import layout
 from ngramkit.tables.layout import BACKOFF, PROB, Trie
-from ngramkit.tables.listing import Listing
+from ngramkit.tables.listing import Listing, list_ngrams
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import PADDING, Block
 from ngramkit.text.markers import BOS, EOS, RESERVED_WORDS
@@ -22,6 +25,7 @@ from ngramkit.text.tokenizers import EXACT, WHITESPACE
 
 LOG_ZERO = np.float32(-99)
 
+_TASK_WORDS = 1 << 16
 _UNLISTED_LOG_PROB = -100  # for <unk> or </s> in a file without it; KenLM gives <unk> the same
 _OUR_FIRST_LINES = re.compile(rb"\S+\t<unk>(\t\S+)?\n-99\t<s>(\t\S+)?\n\S+\t</s>\s")
 
@@ -38,7 +42,7 @@ def was_written_by_us(unigram_blocks: list[Block], ids: U32) -> bool:
 
 def signed_start(first_lines: bytes, tables: Tables) -> bytes:
     """Spoil the signature of a model that must come back with KenLM's way of splitting text."""
-    if tables.tokenizer is WHITESPACE:
+    if tables.tokenizer.name == WHITESPACE.name and not tables.tokenizer.lowercase:
         return first_lines
     return first_lines.replace(b"\n-99\t<s>", b"\n-99.0\t<s>", 1)
 
@@ -56,7 +60,14 @@ def interpreted(tables: Tables, is_ours: bool) -> Tables:
             trie = trie._replace(floor=np.full(len(backoffs), -np.inf, np.float32))
     boundaries = not (is_ours and reserved[EOS] == -np.inf)
     tokenizer = WHITESPACE if is_ours else EXACT
+    tables = replace(tables, is_probability=not (is_ours and _is_stupid_backoff(trie)))
     return replace(tables, trie=layout.read_only(trie), tokenizer=tokenizer, boundaries=boundaries)
+
+
+def _is_stupid_backoff(trie: Trie) -> bool:
+    """In any other model of ours, unigrams sum to 1 and nothing backs off from </s>."""
+    mass = np.sum(10.0 ** layout.column(trie, 0, PROB)[:-1], dtype=np.float64)
+    return len(trie.levels) > 1 and bool(mass < 0.999 or layout.column(trie, 0, BACKOFF)[EOS])
 
 
 def _restore_zeros(trie: Trie) -> None:
@@ -76,18 +87,31 @@ def _needs_rewriting(trie: Trie) -> bool:
 def require_plain_form(tables: Tables) -> None:
     if not tables.boundaries and _needs_rewriting(tables.trie):
         raise ModelFileError(
-            f"ARPA cannot hold {tables.training.get('smoothing')} smoothing of this order without "
-            "sentence boundaries: the first words of a line would score wrongly. Save as .ngk."
+            f"ARPA and KenLM cannot hold {tables.training.get('smoothing')} smoothing of this "
+            "order without sentence boundaries: the first words of a line would score wrongly. "
+            "Save as .ngk."
+        )
+    if _needs_rewriting(tables.trie):
+        warn(
+            "in this format the model scores whole sentences only: contexts shorter than its own "
+            "get other numbers. Save as .ngk to keep them."
         )
 
 
-def in_plain_form(trie: Trie, listing: Listing) -> Listing:
+def plain_listings(trie: Trie, order: int) -> Iterator[Callable[[], Listing]]:
+    """Yield tasks that each list some n-grams of one order, as plain back-off needs them."""
+    for part in slices(int(trie.levels[order - 1, 1]), _TASK_WORDS // order):
+        yield partial(_in_plain_form, trie, order - 1, part)
+
+
+def _in_plain_form(trie: Trie, depth: int, slots: slice) -> Listing:
     """Rewrite n-grams so that plain back-off gives sentences the scores that the model does.
 
     Within a sentence, an n-gram below the top order that does not start with <s> is only ever
     backed off to. So it can hold what backing off should give.
     """
-    below_top = len(trie.levels) - listing.words.shape[1]
+    listing = list_ngrams(trie, depth, slots)
+    below_top = len(trie.levels) - depth - 1
     if not below_top or not _needs_rewriting(trie):
         return listing
     words, probs, backoffs = listing

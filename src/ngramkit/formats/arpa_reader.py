@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -18,10 +18,10 @@ from ngramkit.system.threads import map_in_order
 from ngramkit.tables.assembly import assemble
 from ngramkit.tables.rows import ROW_EXTRA_CELLS, DuplicateRowError, sort_rows
 from ngramkit.tables.tables import Tables
-from ngramkit.text.blocks import Block
+from ngramkit.text.blocks import Block, Reading
 from ngramkit.text.markers import NO_WORD, UNK
-from ngramkit.text.tokenizers import EXACT
-from ngramkit.text.vocabulary import Vocabulary, WordCollector
+from ngramkit.text.tokenizers import EXACT, Tokenizer
+from ngramkit.text.vocabulary import WordCollector
 
 _CAPITAL_UNK = re.compile(rb"<UNK>(?<=\s<UNK>)(?=\s)")
 _GROWTH = 16
@@ -85,61 +85,75 @@ class _Rows:
         self._size = end
 
 
-def read_arpa(source: Input, threads: int) -> Tables:
-    outline = Outline(source)
-    unigram_blocks = list(outline.section(1))
-    # Some toolkits write <UNK>. In a file that also has <unk>, it is an ordinary word.
-    capital_unk = _lists(unigram_blocks, b"<UNK>") and not _lists(unigram_blocks, b"<unk>")
+class ArpaFile:
+    """An ARPA file whose header and words have been read. The orders then follow in turn."""
 
-    def respelled(blocks: Iterable[Block]) -> Iterator[Block]:
-        for block in blocks:
-            yield (
-                block._replace(data=_CAPITAL_UNK.sub(b"<unk>", block.data))
-                if capital_unk
-                else block
-            )
+    def __init__(self, source: Input, encoding: str | None, checker: Tokenizer = EXACT) -> None:
+        self.outline = Outline(source, Reading(encoding))
+        self._checker = checker
+        blocks = list(self.outline.section(1))
+        # Some toolkits write <UNK>. In a file that also has <unk>, it is an ordinary word.
+        self._has_capital_unk = _lists(blocks, b"<UNK>") and not _lists(blocks, b"<unk>")
+        self._unigram_blocks = list(map(self._respelled, blocks))
+        collector = WordCollector()
+        numbers = [np.empty(0, np.uint32)]
+        for block in self._unigram_blocks:
+            entries = parse_entries(block, 1, checker)
+            numbers.append(collector.add(block.data, entries.word_starts, entries.word_ends))
+        self.distinct_words = np.count_nonzero(np.bincount(np.concatenate(numbers)))
+        self.vocabulary, ids = collector.finish()
+        self.is_ours = checker is EXACT and was_written_by_us(self._unigram_blocks, ids)
 
-    unigram_blocks = list(respelled(unigram_blocks))
-    vocabulary, is_ours = _read_vocabulary(unigram_blocks)
+    def blocks(self, order: int) -> Iterable[Block]:
+        return (
+            self._unigram_blocks
+            if order == 1
+            else map(self._respelled, self.outline.section(order))
+        )
+
+    def parse(self, order: int, block: Block) -> tuple[Entries, U32]:
+        """Return a block's n-grams, and the ids of their words."""
+        entries = parse_entries(block, order, self._checker)
+        ids = self.vocabulary.find(block.data, entries.word_starts, entries.word_ends, NO_WORD)
+        if ids.max(initial=UNK) == NO_WORD:
+            line = entries.lines[ids.argmax() // order]
+            raise line_error(block, line, "has a word that is not among the 1-grams")
+        return entries, ids
+
+    def _respelled(self, block: Block) -> Block:
+        if not self._has_capital_unk:
+            return block
+        return block._replace(data=_CAPITAL_UNK.sub(b"<unk>", block.data))
+
+
+def read_arpa(file: ArpaFile, threads: int) -> Tables:
+    outline, vocabulary = file.outline, file.vocabulary
     rows = _Rows(outline)
     for order in range(1, len(outline.counts) + 1):
-        blocks = unigram_blocks if order == 1 else respelled(outline.section(order))
-        rows.add_section(map_in_order(partial(_read_block, vocabulary, order), blocks, threads))
+        rows.add_section(
+            map_in_order(partial(_read_block, file, order), file.blocks(order), threads)
+        )
     outline.read_to_end()
     if not outline.counts[0]:
-        raise ModelFileError(f"{source.name} is an empty model: it has no 1-grams.")
+        raise ModelFileError(f"{outline.name} is an empty model: it has no 1-grams.")
 
     try:
         shapes, numbers = sort_rows(rows.cells, rows.sections, len(vocabulary), threads)
     except DuplicateRowError as duplicate:
         line = rows.line_of(duplicate.position)
-        raise ModelFileError(f"{source.name}, line {line} repeats an earlier n-gram.") from None
+        raise ModelFileError(f"{outline.name}, line {line} repeats an earlier n-gram.") from None
     del rows
     trie = assemble(shapes, lambda shard, _: numbers[shard], threads)
     ngrams = (len(vocabulary), *outline.counts[1:])
-    return interpreted(Tables(vocabulary, trie, ngrams, EXACT, training={}), is_ours)
+    return interpreted(Tables(vocabulary, trie, ngrams, EXACT, training={}), file.is_ours)
 
 
 def _lists(blocks: list[Block], word: bytes) -> bool:
     return any(word in block.data and word in block.data.split() for block in blocks)
 
 
-def _read_vocabulary(blocks: list[Block]) -> tuple[Vocabulary, bool]:
-    """Return the words, and whether we wrote the file."""
-    collector = WordCollector()
-    for block in blocks:
-        entries = parse_entries(block, 1)
-        collector.add(block.data, entries.word_starts, entries.word_ends)
-    vocabulary, ids = collector.finish()
-    return vocabulary, was_written_by_us(blocks, ids)
-
-
-def _read_block(vocabulary: Vocabulary, order: int, block: Block) -> _Piece:
-    entries = parse_entries(block, order)
-    ids = vocabulary.find(block.data, entries.word_starts, entries.word_ends, NO_WORD)
-    if ids.max(initial=UNK) == NO_WORD:
-        line = entries.lines[ids.argmax() // order]
-        raise line_error(block, line, "has a word that is not among the 1-grams")
+def _read_block(file: ArpaFile, order: int, block: Block) -> _Piece:
+    entries, ids = file.parse(order, block)
     return _Piece(as_rows(entries, ids, order), _line_numbers(block, entries))
 
 

@@ -1,14 +1,16 @@
 """The outline of an ARPA file: its header, and where each order's lines begin and end."""
 
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 
 import numpy as np
 
 from ngramkit.errors import ModelFileError, quoted
 from ngramkit.limits import MAX_ORDER
+from ngramkit.signatures import HEAD_BYTES
 from ngramkit.system.inputs import Input
-from ngramkit.text.blocks import PADDING, Block, count_byte, file_blocks
+from ngramkit.text.blocks import PADDING, Block, Reading, count_byte, file_blocks
 
 _HEADING = re.compile(rb"[ \t]*(\\(?:data\\|end\\|\d+-grams:))[ \t]*\n")
 _COUNT = re.compile(rb"\s*ngram\s+(\d{1,9})\s*=\s*(\d{1,30})\s*")
@@ -17,10 +19,16 @@ _COUNT = re.compile(rb"\s*ngram\s+(\d{1,9})\s*=\s*(\d{1,30})\s*")
 class Outline:
     """Reads the header when made, and then hands out each order's lines."""
 
-    def __init__(self, source: Input) -> None:
+    def __init__(self, source: Input, reading: Reading) -> None:
         self.name = source.name
+        if not reading.encoding and source.peek(HEAD_BYTES)[:2] in (BOM_UTF16_LE, BOM_UTF16_BE):
+            raise ModelFileError(
+                f"{self.name}, line 1 is UTF-16. Use `ngramkit convert --encoding utf-16`."
+            )
         self.counts: list[int] = []  # as the header claims them
-        self._parts = (part for block in file_blocks(source, "reading") for part in _cut(block))
+        self._parts = (
+            part for block in file_blocks(source, "reading", reading) for part in _cut(block)
+        )
         self._last_line = 0
         for heading, _ in self._parts:  # Sphinx's opening comment shows the other headings
             if heading == b"\\data\\":

@@ -1,23 +1,23 @@
 """Writing ARPA in the form that every reader takes. Each number reads back as the same float32."""
 
+from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from ngramkit.formats.arpa_meaning import LOG_ZERO, in_plain_form, require_plain_form, signed_start
-from ngramkit.formats.decimals import MOST_FLOAT_BYTES, shortest_digits, write_float32
+from ngramkit.formats.arpa_meaning import LOG_ZERO, plain_listings, require_plain_form, signed_start
 from ngramkit.system.arrays import F32, F64, I64, U8
+from ngramkit.system.decimals import MOST_FLOAT_BYTES, shortest_digits, write_float32
 from ngramkit.system.intrinsics import choose
 from ngramkit.system.jit import helper, kernel, unsigned
 from ngramkit.system.outputs import release_written
 from ngramkit.system.progress import progress
-from ngramkit.system.threads import map_in_order, slices
-from ngramkit.tables.listing import Listing, list_ngrams
+from ngramkit.system.threads import map_in_order
+from ngramkit.tables.listing import Listing
 from ngramkit.tables.tables import Tables
 from ngramkit.text.spelling import Spellings, require_no_white_space, spell, write_words
 from ngramkit.text.word_table import WordTable
 
-_TASK_WORDS = 1 << 16
 _TASKS_PER_RELEASE = 32
 _TAB, _NEWLINE = b"\t\n"
 
@@ -29,15 +29,16 @@ def write_arpa(tables: Tables, file: BinaryIO, threads: int) -> None:
     counts = "".join(f"ngram {n}={count}\n" for n, count in enumerate(tables.ngrams, 1))
     file.write(f"\\data\\\n{counts}".encode())
 
-    def lines(task: tuple[int, slice]) -> tuple[U8, int]:
-        depth, slots = task
-        listing = in_plain_form(tables.trie, list_ngrams(tables.trie, depth, slots))
-        return _lines(tables.vocabulary.table, listing, depth + 1 < order), len(listing.probs)
+    def lines(task: Callable[[], Listing]) -> tuple[U8, int]:
+        listing = task()
+        return _lines(tables.vocabulary.table, listing, listing.words.shape[1] < order), len(
+            listing.probs
+        )
 
     with progress("writing ARPA", sum(tables.ngrams), " n-grams") as advance:
-        for depth, slots in enumerate(tables.trie.levels[:, 1].tolist()):
+        for depth in range(order):
             file.write(f"\n\\{depth + 1}-grams:\n".encode())
-            tasks = ((depth, part) for part in slices(slots, _TASK_WORDS // (depth + 1)))
+            tasks = plain_listings(tables.trie, depth + 1)
             for done, (text, count) in enumerate(map_in_order(lines, tasks, threads), 1):
                 is_start = depth == 0 and done == 1
                 file.write(signed_start(text.tobytes(), tables) if is_start else text.data)

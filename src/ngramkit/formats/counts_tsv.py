@@ -15,9 +15,9 @@ from ngramkit.estimate.count_index import listed
 from ngramkit.estimate.count_rows import BadRowError, counts_from_rows
 from ngramkit.estimate.counting import ShardedCounts
 from ngramkit.formats.arpa_lines import line_error
-from ngramkit.formats.decimals import MOST_FLOAT_BYTES, parse_float, write_whole
 from ngramkit.limits import MAX_ORDER, MAX_TRAINING_TOKENS
 from ngramkit.system.arrays import F64, I64, U8, U32
+from ngramkit.system.decimals import MOST_FLOAT_BYTES, parse_float, write_whole
 from ngramkit.system.inputs import Input
 from ngramkit.system.jit import kernel, signed
 from ngramkit.system.threads import map_in_order

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import mmap
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,14 +13,14 @@ from zlib_ng.zlib_ng import crc32
 from ngramkit.errors import ModelFileError
 from ngramkit.limits import MAX_ORDER, MAX_SLOTS_PER_ORDER, MAX_WORDS
 from ngramkit.signatures import NATIVE_MAGIC as MAGIC
-from ngramkit.system.arrays import U8, frozen, prefer_huge_pages
+from ngramkit.system.arrays import U8
 from ngramkit.system.inputs import Input
 from ngramkit.system.progress import progress
 from ngramkit.system.threads import slices
 from ngramkit.tables import layout
 from ngramkit.tables.tables import Tables
 from ngramkit.text.markers import RESERVED_WORDS
-from ngramkit.text.tokenizers import TOKENIZERS
+from ngramkit.text.tokenizers import NAMES, Tokenizer
 from ngramkit.text.vocabulary import Vocabulary
 from ngramkit.text.word_table import BUCKET_CELLS, TEXT_PADDING, WordTable
 
@@ -44,9 +43,11 @@ def pieces(tables: Tables) -> list[Any]:
             "has_counts": tables.counts is not None,
             "has_floor": len(tables.trie.floor) > 0,
             "is_probability": tables.is_probability,
+            "lowercase": tables.tokenizer.lowercase,
             "ngrams": tables.ngrams,
             "slots": tables.trie.levels[:, 1].tolist(),
             "tokenizer": tables.tokenizer.name,
+            "tokenizer_bytes": len(tables.tokenizer.file),
             "training": tables.training,
             "unseen_backoff": tables.trie.unseen_backoff,
             "word_bytes": len(words.text),
@@ -64,6 +65,7 @@ def pieces(tables: Tables) -> list[Any]:
         tables.trie.cells,
         tables.trie.floor,
         counts,
+        np.frombuffer(tables.tokenizer.file, np.uint8),
     ):
         body += [*_in_pieces(array.view(np.uint8)), bytes(_padding(array.nbytes))]
     checksum = 0
@@ -87,7 +89,7 @@ def read(source: Input, verify: bool, path: Path | None = None) -> Tables:
     kernels, which keep each index that they read within those sizes.
     """
     mapped = path is not None and source.size is not None
-    data = _map(source) if mapped else _read_all(source)
+    data = source.contents()
     try:
         header, body, checksum = _split(data)
         levels, arrays = _arrays(header, body)
@@ -95,7 +97,7 @@ def read(source: Input, verify: bool, path: Path | None = None) -> Tables:
             raise ModelFileError(f"is damaged: its checksum does not match. {_REMEDY}")
     except ModelFileError as fault:
         raise ModelFileError(f"{source.name} {fault}") from None
-    slots, offsets, text, cells, floor, counts = arrays
+    slots, offsets, text, cells, floor, counts, file = arrays
     trie = layout.trie_over(cells, levels)._replace(
         floor=floor, unseen_backoff=header["unseen_backoff"]
     )
@@ -103,7 +105,7 @@ def read(source: Input, verify: bool, path: Path | None = None) -> Tables:
         Vocabulary(WordTable(slots, text, offsets)),
         layout.read_only(trie),
         tuple(header["ngrams"]),
-        TOKENIZERS[header["tokenizer"]],
+        Tokenizer(header["tokenizer"], header["lowercase"], file.tobytes()),
         header["training"],
         header["boundaries"],
         header["is_probability"],
@@ -118,19 +120,6 @@ def _padding(size: int) -> int:
 
 def _in_pieces(data: U8) -> Iterator[U8]:
     return (data[part] for part in slices(len(data), _PIECE_BYTES))
-
-
-def _map(source: Input) -> U8:
-    memory = mmap.mmap(source.raw.fileno(), 0, access=mmap.ACCESS_READ)
-    prefer_huge_pages(memory)
-    return np.frombuffer(memory, np.uint8)
-
-
-def _read_all(source: Input) -> U8:
-    data = bytearray()
-    while chunk := source.read(_PIECE_BYTES):
-        data += chunk
-    return frozen(np.frombuffer(data, np.uint8))
 
 
 def _checksum(body: U8) -> int:
@@ -162,7 +151,7 @@ def _split(data: U8) -> tuple[dict[str, Any], U8, int]:
             header = json.loads(bytes(text))
     if not (isinstance(header, dict) and _is_sound(header)):
         raise ModelFileError(f"is damaged: its header makes no sense. {_REMEDY}")
-    if header["tokenizer"] not in TOKENIZERS:
+    if header["tokenizer"] not in NAMES:
         raise ModelFileError(f"needs the tokenizer {header['tokenizer']!r}. Upgrade ngramkit.")
     return header, data[end:], checksum
 
@@ -174,9 +163,11 @@ def _is_sound(header: dict[str, Any]) -> bool:
             "has_counts": bool(),
             "has_floor": bool(),
             "is_probability": bool(),
+            "lowercase": bool(),
             "ngrams": [*ngrams],
             "slots": [int(words), *_] as slots,
             "tokenizer": str(),
+            "tokenizer_bytes": int(tokenizer_bytes),
             "training": dict(),
             "unseen_backoff": float(),
             "word_bytes": int(word_bytes),
@@ -188,6 +179,7 @@ def _is_sound(header: dict[str, Any]) -> bool:
                 and all(count <= room for count, room in zip(ngrams, slots, strict=True))
                 and len(RESERVED_WORDS) <= words <= MAX_WORDS
                 and 0 < word_buckets <= MAX_WORDS
+                and tokenizer_bytes >= 0
                 and word_bytes >= TEXT_PADDING
             )
     return False
@@ -203,6 +195,7 @@ def _arrays(header: dict[str, Any], body: U8) -> tuple[Any, list[Any]]:
         (np.dtype("<u4"), cell_count),
         (np.dtype("<f4"), header["slots"][0] * header["has_floor"]),
         (np.dtype("<u4"), sum(header["slots"]) * header["has_counts"]),
+        (np.dtype("u1"), header["tokenizer_bytes"]),
     ]
     sizes = [dtype.itemsize * count for dtype, count in shapes]
     excess = len(body) - sum(size + _padding(size) for size in sizes)

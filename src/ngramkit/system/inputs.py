@@ -1,21 +1,27 @@
 """Reading files and pipes, compressed or not."""
 
 import io
+import mmap
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, cast
 
+import numpy as np
 from xopen import xopen
 
 from ngramkit.errors import MissingFileError, NgramkitError, quoted
+from ngramkit.system.arrays import U8, frozen, prefer_huge_pages
 
 PathLike = str | os.PathLike[str]
 
 
 class _Nameless:
-    """Hides a file's name from xopen, so that the content alone picks the decompressor."""
+    """Hides a file's name import mmap
+    import numpy as np
+    from ngramkit.system.arrays import U8, frozen, prefer_huge_pages
+    from xopen, so that the content alone picks the decompressor."""
 
     name = None
 
@@ -56,6 +62,17 @@ class Input:
             raise self.error(message) from cause
         self._ended = not data
         return data
+
+    def contents(self) -> U8:
+        """Return all the bytes, read-only: mapped if `size` is known, or else read into memory."""
+        if self.size:
+            memory = mmap.mmap(self.raw.fileno(), 0, access=mmap.ACCESS_READ)
+            prefer_huge_pages(memory)
+            return np.frombuffer(memory, np.uint8)
+        data = bytearray()
+        while chunk := self.read(1 << 24):
+            data += chunk
+        return frozen(np.frombuffer(data, np.uint8))
 
     def peek(self, size: int, *, wait: bool = True) -> bytes:
         """Return the first bytes, and leave them to be read."""

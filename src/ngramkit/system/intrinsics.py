@@ -104,23 +104,28 @@ def leading_zeros(_: Any, value: Any) -> Any:
     return types.int64(types.uint64), lambda _, builder, __, args: builder.ctlz(args[0], _I1(0))
 
 
-@_operation
-def as_uint32(_: Any, data: Any) -> Any:
-    """Return a bytearray's memory as an array of uint32."""
-    result = types.Array(types.uint32, 1, "C")
+def _view_as(item: Any) -> Callable[..., Any]:
+    """Make `f(data)`, which returns the memory of a buffer as an array of four-byte items."""
+    result = types.Array(item, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         source = context.make_array(signature.args[0])(context, builder, args[0])
         array = context.make_array(result)(context, builder)
         size = source.nitems.type(4)
         pointer = builder.bitcast(source.data, array.data.type)
-        shape = [builder.udiv(source.nitems, size)]
+        shape = [builder.udiv(builder.mul(source.nitems, source.itemsize), size)]
         context.populate_array(
             array, data=pointer, shape=shape, strides=[size], itemsize=size, meminfo=None
         )
         return array._getvalue()
 
-    return result(data), generate
+    def view(_: Any, data: Any) -> Any:
+        return result(data), generate
+
+    return _operation(view)
+
+
+as_uint32, as_float32 = _view_as(types.uint32), _view_as(types.float32)
 
 
 @_operation

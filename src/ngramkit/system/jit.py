@@ -10,7 +10,7 @@ import hashlib
 import logging
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,6 +18,7 @@ import numba
 import numpy as np
 from numba.core import serialize
 from numba.core.caching import FunctionCache
+from numba.extending import overload
 
 from ngramkit.system.outputs import atomic_output
 
@@ -55,6 +56,20 @@ def helper(function: _Function) -> _Function:
     """Compile a function that only kernels call. It is inlined into them."""
     options = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
     return cast(_Function, numba.njit(**options)(function))
+
+
+def by_class(implementations: Mapping[type, Any]) -> Callable[..., Any]:
+    """Return a helper that compiles to the implementation for its first argument's NamedTuple."""
+
+    def generic(first: Any, *others: Any) -> Any:
+        raise TypeError("only kernels can call this")
+
+    def choose(first: Any, *others: Any) -> Callable[..., Any]:
+        chosen = implementations[first.instance_class]
+        return lambda first, *others: chosen(first, *others)
+
+    overload(generic, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(choose)
+    return generic
 
 
 def _cached(function: _Function, *, nogil: bool) -> _Function:

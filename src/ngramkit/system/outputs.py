@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -46,9 +47,21 @@ def atomic_output(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+        if error.errno is None or error.filename not in (None, str(draft)):  # it is an input's
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def output_stream(path: Path | None) -> Iterator[BinaryIO]:
+    """Yield an `atomic_output`, compressed as its name asks; or with no path, standard output."""
+    if path is None:
+        yield sys.stdout.buffer
+        return
+    with atomic_output(path) as file, _compressed(file, split_compression(path)[1]) as stream:
+        yield stream
 
 
 def split_compression(path: Path) -> tuple[str, str | None]:
@@ -59,7 +72,7 @@ def split_compression(path: Path) -> tuple[str, str | None]:
     return suffix, None
 
 
-def compressed(file: BinaryIO, compression: str | None) -> AbstractContextManager[BinaryIO]:
+def _compressed(file: BinaryIO, compression: str | None) -> AbstractContextManager[BinaryIO]:
     """Return a stream that compresses into `file`, and leaves it open."""
     if compression is None:
         return contextlib.nullcontext(file)

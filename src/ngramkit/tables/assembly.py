@@ -40,10 +40,15 @@ def narrowed(counts: U32) -> Unsigned:
     return counts.astype(np.min_scalar_type(counts.max(initial=0)))
 
 
+def shape_of(list_sizes: U32, words: U32) -> Shape:
+    return Shape(narrowed(list_sizes), words, _slots(list_sizes))
+
+
 def keep_level(groups: Groups, columns: Sequence[Any]) -> tuple[Shape, list[Any]]:
     """Return what to keep of a level until it is assembled: its shape, and copies of `columns`."""
-    list_sizes, words, *copies = detached([narrowed(groups.list_sizes), groups.words, *columns])
-    return Shape(list_sizes, words, _slots(groups.list_sizes)), copies
+    shape = shape_of(groups.list_sizes, groups.words)
+    list_sizes, words, *copies = detached([shape.list_sizes, shape.words, *columns])
+    return Shape(list_sizes, words, shape.slots), copies
 
 
 def parents_of(list_sizes: U32) -> U32:

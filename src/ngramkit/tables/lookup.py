@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.system.arrays import F64, U8, U32
+from ngramkit.limits import MAX_ORDER
+from ngramkit.system.arrays import F32, F64, U8, U32, U64
 from ngramkit.system.intrinsics import choose
 from ngramkit.system.jit import helper, signed, unsigned
 from ngramkit.tables.layout import (
@@ -54,6 +55,14 @@ class Walks(NamedTuple):
     indices: U32  # of the word that each has reached
     slots: U32  # of the record that it found there, or NO_WORD
     searches: U32  # three cells each
+    keys: U64  # these two are for KenLM's hash tables
+    backoffs: F32
+
+
+def empty_walks() -> Walks:
+    indices, slots, searches = (np.empty(cells * WINDOW, np.uint32) for cells in (1, 1, 3))
+    keys, backoffs = np.empty(2 * WINDOW, np.uint64), np.empty(WINDOW + 1 + MAX_ORDER, np.float32)
+    return Walks(indices, slots, searches, keys, backoffs)
 
 
 @helper
@@ -78,7 +87,7 @@ def _match(
 
 
 @helper
-def _opens_sentence(word: int) -> bool:
+def opens_sentence(word: int) -> bool:
     return bool((word == BOS) | (word == NO_WORD))
 
 
@@ -110,7 +119,7 @@ def _apply_departures(trie: Trie, ids: U32, scores: Scores) -> None:
     known = stored = 0
     for index in range(len(ids)):
         word = signed(ids[index])
-        if _opens_sentence(word):
+        if opens_sentence(word):
             known = stored = min(signed(word == BOS), len(trie.levels) - 1)
             continue
         if len(trie.floor) == 0:
@@ -127,7 +136,7 @@ def _start_walks(trie: Trie, ids: U32, first: int, end: int, scores: Scores, wal
     unigrams = level_at(trie, 0)
     for walk in range(end - first):
         at = unsigned(first + walk)
-        opens = _opens_sentence(signed(ids[at]))
+        opens = opens_sentence(signed(ids[at]))
         word = min(signed(ids[at]), unigrams.slots - 1)
         stored = np.float64(trie.values[cell(unigrams, word, PROB)])
         scores.log_probs[at] = choose(opens, 0.0, stored)
@@ -146,7 +155,7 @@ def _move_on(ids: U32, walks: Walks, count: int) -> int:
         word = signed(ids[unsigned(choose(index < len(ids), index, 0))])  # ids[0] opens one
         walks.indices[unsigned(live)] = index
         walks.slots[unsigned(live)] = slot
-        live += (slot != NO_WORD) & (not _opens_sentence(word))
+        live += (slot != NO_WORD) & (not opens_sentence(word))
     return live
 
 
@@ -246,11 +255,11 @@ def prefetch_step(trie: Trie, contexts: U32, word: int) -> None:
 
 
 @helper
-def step(trie: Trie, contexts: U32, word: int) -> float:
-    """Return one word's score, and move `contexts` on past it."""
+def step(trie: Trie, contexts: U32, word: int) -> tuple[float, int]:
+    """Return one word's score and matched length, and move `contexts` on past it."""
     longest = len(trie.levels) - 1
     log_prob = base_log_prob(trie, uses_floor(trie, contexts), word)
-    slot = word
+    slot, length = word, 1
     for depth in range(1, longest + 1):
         above, level = level_at(trie, depth - 1), level_at(trie, depth)
         context = signed(contexts[depth - 1])
@@ -258,11 +267,19 @@ def step(trie: Trie, contexts: U32, word: int) -> float:
         slot, score = NO_WORD, log_prob + trie.unseen_backoff
         if context < above.slots and word != BOS:
             backoff, search = _back_off(trie, above, level, context, word)
-            slot, score, _ = _match(trie, level, search, word, log_prob + backoff)
+            slot, score, matched = _match(trie, level, search, word, log_prob + backoff)
+            length = depth + 1 if matched else length
         log_prob = score if _counts(trie, contexts, depth) else log_prob
     if not _is_plain(trie):
         contexts[longest] = min(1 if word == BOS else contexts[longest] + 1, longest)
-    return log_prob
+    return log_prob, length
+
+
+@helper
+def step_alone(trie: Trie, contexts: U32, word: int) -> tuple[float, int]:
+    """`step`, for a caller that has nothing else to do while memory is read."""
+    prefetch_step(trie, contexts, word)
+    return step(trie, contexts, word)
 
 
 @helper

@@ -12,9 +12,10 @@ from ngramkit.system.arrays import U32, detached, mapped_zeros
 from ngramkit.system.jit import kernel
 from ngramkit.system.threads import map_in_order, run_all
 from ngramkit.text.blocks import Block
-from ngramkit.text.markers import BOS, EOS, UNK, Framed, Framing, empty_framed, frame_lines
+from ngramkit.text.diagnosis import warn_if_one_line
+from ngramkit.text.markers import BOS, EOS, Framing
+from ngramkit.text.numbering import frame_block
 from ngramkit.text.sources import Text, describe, read_text, warn_if_file_names
-from ngramkit.text.splitting import split
 from ngramkit.text.tokenizers import Tokenizer
 from ngramkit.text.vocabulary import Vocabulary, WordCollector
 
@@ -52,11 +53,12 @@ def read_corpus(
     boundaries: bool = True,
     words: Sequence[str] = (),
     keep_empty: bool = False,
+    keep_blank: bool = False,
 ) -> Corpus:
     """Number the words of a text. Each thread keeps its own list of them until the end.
 
     The vocabulary also gets `words`, whether the text has them or not. With `keep_empty`, an
-    empty sentence passed from Python counts; a file's blank lines never do.
+    empty sentence passed from Python counts; with `keep_blank` too, so does a file's blank line.
     """
     warn_if_file_names(text)
     collectors: dict[int, WordCollector] = {}
@@ -65,7 +67,7 @@ def read_corpus(
         thread = threading.get_ident()
         if thread not in collectors:
             collectors[thread] = WordCollector()
-        framing = Framing(skip_blank=not keep_empty or bool(block.source or block.origins))
+        framing = Framing(skip_blank=not keep_empty or (bool(block.source) and not keep_blank))
         return _Part(thread, *_number_block(block, tokenizer, collectors[thread], framing))
 
     unplaced: dict[int, _Part] = {}
@@ -97,37 +99,21 @@ def read_corpus(
         _translate(part.numbers, renumbering[part.thread], ids[starts[index] :])
 
     run_all(renumber, range(len(unplaced)), threads)
+    if boundaries:
+        warn_if_one_line(describe(text), sentences, len(ids) - 4)
     return Corpus(vocabulary, ids if boundaries else ids[ids != BOS], sentences, boundaries)
-
-
-def frame_block(
-    block: Block, tokenizer: Tokenizer, vocabulary: Vocabulary, framing: Framing
-) -> Framed:
-    """Return a block's sentences in the ids of a finished vocabulary."""
-    data, rule = tokenizer.prepare(block)
-    spans = split(data, rule, block.line_count)
-    words = vocabulary.find(data, spans.starts, spans.ends, UNK)
-    framed = empty_framed(len(words), block.line_count)
-    count, _ = frame_lines(words, spans.line_ends, framing, framed)
-    return Framed(
-        framed.ids[: framed.starts[count]], framed.starts[: count + 1], framed.first_words[:count]
-    )
 
 
 def _number_block(
     block: Block, tokenizer: Tokenizer, collector: WordCollector, framing: Framing
 ) -> tuple[U32, int]:
-    data, rule = tokenizer.prepare(block)
-    spans = split(data, rule, block.line_count)
-    words = collector.add(data, spans.starts, spans.ends)
-    framed = empty_framed(len(words), block.line_count)
-    sentences, stray_line = frame_lines(words, spans.line_ends, framing, framed)
+    framed, stray_line = frame_block(block, tokenizer, collector.add, framing)
     if stray_line >= 0:
         raise TextError(
             f"{block.place(stray_line)} has <s> or </s> inside it. They may only stand around a "
             "sentence: put each sentence on a line of its own, or remove them."
         )
-    return detached([framed.ids[: framed.starts[sentences]]])[0], sentences
+    return detached([framed.ids])[0], len(framed.first_words)
 
 
 @kernel

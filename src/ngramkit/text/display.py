@@ -18,3 +18,8 @@ def shown_in_bulk(data: bytes, keep: bytes) -> bytes:
         if byte in data:
             data = data.replace(bytes([byte]), b"\\x%02x" % byte)
     return _C1_CONTROL.sub(lambda match: b"\\x%02x" % match[1][0], data)
+
+
+def json_for_terminal(data: bytes) -> bytes:
+    """Escape the control characters that JSON allows in a string as they are."""
+    return _C1_CONTROL.sub(lambda match: b"\\u%04x" % match[1][0], data)

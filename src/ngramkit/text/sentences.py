@@ -3,15 +3,21 @@
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import groupby
+from numbers import Integral
 from operator import length_hint
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ngramkit.errors import TextError
 from ngramkit.limits import MAX_LINE_BYTES
+from ngramkit.system.arrays import I64, U32
 from ngramkit.text.blocks import BLOCK_BYTES, PADDING, TOKEN_END, TOKEN_LINE_END, Block, count_byte
 
-Sentence = str | Sequence[str]
+Sentence = str | Sequence[str] | Sequence[int] | NDArray[np.integer[Any]]
 
+_INTEGER_LIMIT = 10**16
 _BYTES_PER_TOKEN = 6  # roughly, to size blocks by
 
 
@@ -24,17 +30,19 @@ def sentence_blocks(sentences: Iterable[Any], source: str = "") -> Iterator[Bloc
 
 
 def sentence_block(sentences: Sequence[Any], source: str = "", first_line: int = 1) -> Block:
-    """Join sentences that are all `str`, or all sequences of tokens, into one block."""
+    """Join sentences that are all `str`, or all sequences of one kind of token, into one block."""
     presplit = not isinstance(sentences[0], str)
     block = Block(b"", source, first_line, len(sentences), presplit)
     try:
+        if presplit and _holds_integers(sentences):
+            return block._replace(data=PADDING, integers=_join_integers(sentences))
         data = _join_tokens(sentences) if presplit else _join_lines(sentences)
-    except (TypeError, ValueError) as cause:
+    except (TypeError, ValueError, LookupError) as cause:
         if len(sentences) > 1:  # find the one at fault
             for index, sentence in enumerate(sentences):
                 sentence_block([sentence], source, first_line + index)
         raise TextError(
-            f"{block.place(0)}, {repr(sentences[0])[:80]}, is not a str or a sequence of str "
+            f"{block.place(0)}, {repr(sentences[0])[:80]}, is not a str or a sequence of "
             f"tokens that can be read ({cause})."
         ) from cause
     if len(data) > MAX_LINE_BYTES + BLOCK_BYTES:
@@ -45,10 +53,10 @@ def sentence_block(sentences: Sequence[Any], source: str = "", first_line: int =
 
 
 def as_line(sentence: Sentence) -> Sentence:
-    """Return tokens as a `str`, if that splits into the same tokens under any tokenizer."""
+    """Return tokens as a `str`, if that splits into the same tokens under a plain tokenizer."""
     if isinstance(sentence, list | tuple):
         with contextlib.suppress(TypeError):
-            line = " ".join(sentence)
+            line = " ".join(cast(Sequence[str], sentence))
             if line.split() == list(sentence) and not line.startswith("\ufeff"):
                 return line
     return sentence
@@ -62,9 +70,9 @@ def _batches(sentences: Iterable[Any]) -> Iterator[list[Any]]:
     for sentence in sentences:
         if type(sentence) is str:
             size += len(sentence) + 1
-        elif type(sentence) is list:
+        elif type(sentence) in (list, np.ndarray):
             sentence = sentence.copy() if may_be_reused else sentence
-            size += _BYTES_PER_TOKEN * len(sentence) + 1
+            size += _BYTES_PER_TOKEN * length_hint(sentence) + 1
         else:
             size += _BYTES_PER_TOKEN * length_hint(sentence) + 1
         batch.append(sentence)
@@ -79,8 +87,22 @@ def _batches(sentences: Iterable[Any]) -> Iterator[list[Any]]:
 def _runs_of_one_kind(batch: list[Any]) -> list[list[Any]]:
     if len(set(map(type, batch))) == 1:
         return [batch]
-    runs = groupby(map(as_line, batch), lambda sentence: isinstance(sentence, str))
-    return [list(run) for _, run in runs]
+    return [list(run) for _, run in groupby(batch, lambda sentence: isinstance(sentence, str))]
+
+
+def _holds_integers(sentences: Sequence[Any]) -> bool:
+    first = next(filter(length_hint, sentences), None)
+    is_listed = isinstance(first, list | tuple | range | np.ndarray)
+    return is_listed and isinstance(cast(Any, first)[0], Integral)
+
+
+def _join_integers(sentences: Sequence[Any]) -> tuple[I64, U32]:
+    values = np.concatenate([sentence for sentence in sentences if len(sentence)])
+    if values.dtype.kind not in "iu" or values.ndim != 1:
+        raise TypeError("its tokens are not all whole numbers")
+    if not 0 <= values.min() <= values.max() < _INTEGER_LIMIT:
+        raise ValueError("a token is negative, or is 10^16 or more")
+    return values.astype(np.int64), np.cumsum(list(map(len, sentences)), dtype=np.uint32)
 
 
 def _join_lines(sentences: Sequence[str]) -> bytes:

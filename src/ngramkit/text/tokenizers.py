@@ -1,81 +1,158 @@
-"""Tokenizers: the rule that cuts a line into words. A model stores the name of its own.
+"""Tokenizers: the rule that cuts a line into words. A model stores its own.
 
 Kernels split on single ASCII bytes only. A tokenizer first rewrites text until that is enough.
 """
 
+import os
 import re
 import unicodedata
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ngramkit.errors import TextError
-from ngramkit.text.blocks import TOKEN_END, TOKEN_LINE_END, Block
+from ngramkit.errors import OptionError, TextError, quoted
+from ngramkit.system.inputs import PathLike
+from ngramkit.text.blocks import ENCODING_HINT, PADDING, TOKEN_END, TOKEN_LINE_END, Block
+from ngramkit.text.cutting import WORD_GAP, cut_characters, cut_words
 from ngramkit.text.sentences import Sentence, sentence_block
 from ngramkit.text.splitting import SplitRule, split_rule
+from ngramkit.text.subwords import HUGGING_FACE, SENTENCEPIECE, Subwords
 
+BUILT_IN = ("whitespace", "exact", "words", "chars")
+NAMES = (*BUILT_IN, SENTENCEPIECE, HUGGING_FACE)
+
+_ASCII_SPACES = " \t\n\v\f\r"
 _WIDE_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
 _PRESPLIT = split_rule(TOKEN_END + TOKEN_LINE_END, TOKEN_LINE_END)
+_CUTS = {"words": cut_words, "chars": cut_characters}
 
 
 class Tokenizer:
-    def __init__(self, name: str, separators: str, *, normalises: bool) -> None:
-        self.name = name
-        self.separators = separators
-        self.normalises = normalises  # to NFC, with Unicode's other spaces made plain ones
-        self.lines = split_rule(separators, "\n")
-        self.one_line = split_rule(separators, None)
-        self._word = re.compile(f"[^{separators}]+")
+    def __init__(self, name: str, lowercase: bool = False, file: bytes = b"") -> None:
+        self.name, self.lowercase, self.file = name, lowercase, file
+        self._normalises = name != "exact"  # to NFC, with Unicode's other spaces made plain ones
+        self.is_plain = name in ("whitespace", "exact") and not lowercase  # leaves ASCII as it is
+        self.separators = _ASCII_SPACES + "\x1c\x1d\x1e\x1f" * self._normalises
+        self.lines = split_rule(self.separators, "\n")
+        self.one_line = split_rule(self.separators, None)
+        self._word = re.compile(f"[^{self.separators}]+")
+
+    def __reduce__(self) -> tuple[type["Tokenizer"], tuple[str, bool, bytes]]:
+        return type(self), (self.name, self.lowercase, self.file)
 
     def word(self, word: str) -> str:
         """Return a token that the caller has split, as the vocabulary would spell it."""
-        return unicodedata.normalize("NFC", word) if self.normalises else word
+        word = word.lower() if self.lowercase else word
+        return unicodedata.normalize("NFC", word) if self._normalises else word
 
     def line(self, line: str) -> str:
-        """Return a line ready to be split on `separators`."""
-        if not self.normalises:
+        """Return one line ready to be split on `separators`."""
+        line = self._cleaned(line)
+        if self._cut is None:
             return line
-        # A byte order mark opens a line wherever files were joined, or were split into a list.
-        unmarked = line.removeprefix("\ufeff").replace("\n\ufeff", "\n")
-        return _WIDE_SPACE.sub(" ", self.word(unmarked))
+        data = line.replace("\n", " ").encode() + b"\n" + PADDING
+        return self._cut(data)[: -len(PADDING)].decode()
 
     def prepare(self, block: Block) -> tuple[bytes, SplitRule]:
         """Return a block's checked bytes, ready to be split, and the rule to split them by."""
-        rule = _PRESPLIT if block.presplit else self.lines
-        if block.data.isascii():
-            return block.data, rule
-        rewrite = self.word if block.presplit else self.line
-        sample, is_whole = _non_ascii_text(block)
-        rewritten = rewrite(sample)
-        if rewritten == sample:
-            return block.data, rule
-        return (rewritten if is_whole else rewrite(block.data.decode())).encode(), rule
+        data = block.data.lower() if self.lowercase else block.data
+        if not data.isascii():
+            clean = self.word if block.presplit else self._cleaned
+            sample, is_whole = _non_ascii_text(data, block)
+            if (cleaned := clean(sample)) != sample:
+                data = (cleaned if is_whole else clean(data.decode())).encode()
+        if block.presplit:
+            return data, _PRESPLIT
+        return self._cut(data) if self._cut else data, self.lines
 
     def split(self, sentence: Sentence) -> list[str]:
         """Return a sentence's words."""
-        if isinstance(sentence, str):
-            return self._word.findall(sentence if sentence.isascii() else self.line(sentence))
-        sentence_block([sentence])  # refuses what is not a sequence of tokens
-        return list(map(self.word, sentence))
+        if not isinstance(sentence, str):
+            if sentence_block([sentence]).integers:  # which also refuses what is not a sentence
+                return list(map(str, sentence))
+            return [self.word(str(token)) for token in sentence]
+        if self.is_plain and sentence.isascii():
+            return self._word.findall(sentence)
+        sentence_block([sentence])
+        return self._word.findall(self.line(sentence))
+
+    def split_start(self, start: Sentence) -> list[str]:
+        """Return the words of an unfinished sentence, in which a last space may be one."""
+        words = self.split(start)
+        is_gap = self.name == "chars" and isinstance(start, str) and start[-1:].isspace()
+        return [*words, WORD_GAP] if is_gap and words[-1:] not in ([], ["<s>"]) else words
+
+    def joined(self, tokens: str) -> str:
+        """Return tokens, with spaces between, as the text that they came from."""
+        if self.name == "chars":
+            return tokens.replace(" ", "").replace(WORD_GAP, " ")
+        return self._subwords.join(tokens.split()) if self.file else tokens
+
+    def _cleaned(self, text: str) -> str:
+        if not self._normalises:
+            return self.word(text)
+        # A byte order mark opens a line wherever files were joined, or were split into a list.
+        unmarked = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
+        return _WIDE_SPACE.sub(" ", self.word(unmarked))
+
+    @cached_property
+    def _subwords(self) -> Subwords:
+        return Subwords(self.name, self.file)
+
+    @cached_property
+    def _cut(self) -> Callable[[bytes], bytes] | None:
+        return self._subwords.cut if self.file else _CUTS.get(self.name)
 
 
-WHITESPACE = Tokenizer("whitespace", " \t\n\v\f\r\x1c\x1d\x1e\x1f", normalises=True)
-EXACT = Tokenizer("exact", " \t\n\v\f\r", normalises=False)
-TOKENIZERS = {tokenizer.name: tokenizer for tokenizer in (WHITESPACE, EXACT)}
+class Unchecked(Tokenizer):
+    """`exact` as KenLM has it: words are bytes, in whatever encoding."""
+
+    def prepare(self, block: Block) -> tuple[bytes, SplitRule]:
+        return block.data, _PRESPLIT if block.presplit else self.lines
 
 
-def _non_ascii_text(block: Block) -> tuple[str, bool]:
+WHITESPACE, EXACT, UNCHECKED = Tokenizer("whitespace"), Tokenizer("exact"), Unchecked("exact")
+
+
+def chosen_tokenizer(choice: Any, lowercase: bool, default: Tokenizer = WHITESPACE) -> Tokenizer:
+    """Return the tokenizer that a name or a file stands for; with neither, the default."""
+    if choice is None:
+        return Tokenizer(default.name, True, default.file) if lowercase else default
+    if choice in BUILT_IN:
+        return Tokenizer(choice, bool(lowercase))
+    if not isinstance(choice, str | os.PathLike) or not os.path.isfile(choice):
+        raise OptionError(
+            f"the tokenizer {quoted(str(choice))} is not a file, nor one of: {', '.join(BUILT_IN)}."
+        )
+    return _from_file(choice, bool(lowercase))
+
+
+def _from_file(path: PathLike, lowercase: bool) -> Tokenizer:
+    file = Path(path).read_bytes() or b"?"
+    name = (
+        HUGGING_FACE if file[:64].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{") else SENTENCEPIECE
+    )
+    tokenizer = Tokenizer(name, lowercase, file)
+    tokenizer.line("")  # so that a bad file is refused now
+    return tokenizer
+
+
+def _non_ascii_text(data: bytes, block: Block) -> tuple[str, bool]:
     """Decode each run of non-ASCII bytes, with the byte before it, to which an accent may belong.
 
     That is all that can be wrong or need rewriting, and in English it is next to nothing. Where
     it is much, decode the whole block instead, and say so.
     """
-    data = np.frombuffer(block.data, np.uint8)
-    wanted = data >= 0x80
+    array = np.frombuffer(data, np.uint8)
+    wanted = array >= 0x80
     try:
-        if np.count_nonzero(wanted) > len(data) // 16:
-            return block.data.decode(), True
+        if np.count_nonzero(wanted) > len(array) // 16:
+            return data.decode(), True
         wanted[:-1] |= wanted[1:].copy()
-        return data[wanted].tobytes().decode(), False
+        return array[wanted].tobytes().decode(), False
     except UnicodeDecodeError:
         raise _not_utf8(block) from None
 
@@ -85,4 +162,4 @@ def _not_utf8(block: Block) -> TextError:
     at = next(re.finditer("[\udc80-\udcff]", text)).start()
     place = block.place(text.count("\n", 0, at))
     byte = ord(text[at]) & 0xFF
-    return TextError(f"{place} is not UTF-8: it has the byte 0x{byte:02X}. Save it as UTF-8.")
+    return TextError(f"{place} is not UTF-8: it has the byte 0x{byte:02X}. {ENCODING_HINT}")

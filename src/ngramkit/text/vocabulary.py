@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ngramkit.errors import TextError
 from ngramkit.limits import MAX_VOCABULARY_BYTES, MAX_WORDS
@@ -69,11 +70,23 @@ class Vocabulary(Sequence[str]):
             raise ValueError(f"{value!r} is not in the vocabulary")
         return word
 
-    def find(self, data: bytes, starts: U32, ends: U32, missing: int) -> U32:
+    def find(self, data: bytes, starts: U32, ends: U32, missing: int = UNK) -> U32:
         """Return the ids of the words at these places in a padded text."""
         ids = np.empty(len(starts), np.uint32)
         find_words(self.table, data, starts, ends, missing, ids)
         return ids
+
+    def subset(self, keep: NDArray[np.bool_]) -> tuple["Vocabulary", U32]:
+        """Return some of the words, in the same order, and each old id's new one, or `UNK`."""
+        bounds = self.table.offsets.astype(np.uint32)
+        collector = WordCollector()
+        numbers = collector.add(
+            self.table.text.tobytes() + PADDING, bounds[:-1][keep], bounds[1:][keep]
+        )
+        vocabulary, ids = collector.finish()
+        new_ids = np.full(len(self), UNK, np.uint32)
+        new_ids[keep] = ids[numbers]
+        return vocabulary, new_ids
 
     def ids_of(self, words: Iterable[str], missing: int) -> U32:
         return np.array([missing if (n := self._id(word)) < 0 else n for word in words], np.uint32)
