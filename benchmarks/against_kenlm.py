@@ -13,7 +13,7 @@ from pathlib import Path
 
 import click
 import treebank
-from measure import NGRAMKIT, Command, in_turns, publish, row, run
+from measure import NGRAMKIT, Command, in_turns, kenlm_program, making, publish, row, run
 
 HERE = Path(__file__).parent
 LMPLZ_MEMORY_SIZES = ("1G", "4G")
@@ -38,12 +38,6 @@ class Report:
         self.speeds.append(row(job, text, peer, *shown, f"**{theirs / ours:.1f}x**"))
 
 
-def kenlm_program(name: str) -> str:
-    return shutil.which(name, path=os.environ.get("KENLM_BIN")) or sys.exit(
-        f"KenLM's {name} was not found. Put it on PATH, or set KENLM_BIN to its folder."
-    )
-
-
 class Contest:
     """All jobs on one training text."""
 
@@ -56,9 +50,7 @@ class Contest:
 
     def making(self, output: Path, command: Command) -> Callable[[], float]:
         def job() -> float:
-            output.unlink(missing_ok=True)
-            os.sync()  # so that nobody pays for a rival's unwritten output
-            result = run(command)
+            result = making(output, command)
             self.peaks[output] = result.peak_bytes
             return result.seconds
 

@@ -1,6 +1,7 @@
 """Timing rivals side by side, and publishing the tables."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -40,6 +41,18 @@ def run(command: Command, stdin: Path | None = None, env: Mapping[str, str] | No
     if process.returncode:
         raise SystemExit(f"{command} failed:\n{output}")
     return Run(seconds, usage.ru_maxrss * 1024, output)
+
+
+def making(output: Path, command: Command) -> Run:
+    output.unlink(missing_ok=True)
+    os.sync()  # so that nobody pays for a rival's unwritten output
+    return run(command)
+
+
+def kenlm_program(name: str) -> str:
+    return shutil.which(name, path=os.environ.get("KENLM_BIN")) or sys.exit(
+        f"KenLM's {name} was not found. Put it on PATH, or set KENLM_BIN to its folder."
+    )
 
 
 def warm(path: Path) -> None:

@@ -81,7 +81,7 @@ def test_we_write_the_form_that_every_reader_takes(model, tmp_path):
     counts = model.info()["ngrams"]
     assert header.split("\n") == ["\\data\\", *(f"ngram {n}={c}" for n, c in enumerate(counts, 1))]
     assert end == "\\end\\\n"
-    assert "\n-99\t<s>\t" in sections[0]
+    assert "\n-99.0\t<s>\t" in sections[0]
     for order, section in enumerate(sections, 1):
         heading, *rows = (line.split("\t") for line in section.split("\n"))
         assert (heading, len(rows)) == ([f"\\{order}-grams:"], counts[order - 1])

@@ -64,13 +64,12 @@ def test_a_binary_from_an_arpa_with_no_unk(kind, build, kenlm, tmp_path):
 
 def test_what_a_binary_cannot_do_gets_a_reason(arpa, build, tmp_path):
     whole = ngramkit.load(arpa)
-    probing = ngramkit.load(build("probing", arpa))
+    probing = ngramkit.load(build("probing", arpa).rename(tmp_path / "probing.bin"))
     assert probing.predict("w0", 5) == whole.predict("w0", 5)
     assert len(probing.generate(2, seed=0)) == 2
     for call in (lambda: probing.save(tmp_path / "out.arpa"), lambda: probing.explain("w0")):
         with pytest.raises(ngramkit.ModelFileError, match="only hashes"):
             call()
-    del probing
 
     wordless = ngramkit.load(build("-v probing", arpa))
     assert (wordless.score(OTHER[0]), "w0" in wordless) == (whole.score(OTHER[0]), True)

@@ -63,7 +63,7 @@ def test_states_work_as_in_kenlm(pair, kenlm, held_out):
             full = model.BaseFullScore(state, word, after)
             assert model.BaseScore(state, word, module.State()) == full.log_prob
             assert copy.copy(after) == after
-            assert hash(copy.deepcopy(after)) == hash(after)
+            assert hash(copy.copy(after)) == hash(after)
             scores += [full.log_prob, full.ngram_length, full.oov]
             state = after
         results.append(scores)

@@ -120,7 +120,7 @@ def test_foreign_states_and_words_are_refused(model):
         with pytest.raises(ngramkit.OptionError, match="not a state of this model"):
             model.advance(state, "w0")
     with pytest.raises(ngramkit.TextError, match="not a word"):
-        model.advance(model.start(), 7)
+        model.advance(model.start(), 2.5)
 
 
 def test_batches(model, held_out):

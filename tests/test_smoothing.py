@@ -187,7 +187,7 @@ def test_arpa_gives_the_same_sentence_scores(name, order, tmp_path):
     model.save(tmp_path / "model.arpa")
     lines = [line for line in TEXT + OTHER if len(line.split()) >= order - 3]
     loaded = ngramkit.load(tmp_path / "model.arpa")
-    assert loaded.info()["is_probability"] == (name != "stupid-backoff" or order == 1)
+    assert loaded.info()["is_probability"] == (name != "stupid-backoff")
     assert loaded.score_batch(lines) == pytest.approx(model.score_batch(lines), abs=1e-5)
 
 

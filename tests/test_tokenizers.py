@@ -55,7 +55,7 @@ def test_characters_predict_and_generate_as_text():
 
 @pytest.fixture(params=["sentencepiece", "tokenizers"])
 def subwords(request, lines, tmp_path):
-    """A tokenizer file, and the library's own way to cut a line with it."""
+    """A tokenizer file, and how a line should be cut with it."""
     library = pytest.importorskip(request.param)
     if request.param == "sentencepiece":
         options = {"model_prefix": tmp_path / "t", "vocab_size": 60, "minloglevel": 2}
@@ -63,18 +63,22 @@ def subwords(request, lines, tmp_path):
         return tmp_path / "t.model", library.SentencePieceProcessor(
             str(tmp_path / "t.model")
         ).encode_as_pieces
-    tokenizer = library.Tokenizer(library.models.BPE())
-    tokenizer.pre_tokenizer, tokenizer.decoder = (
-        library.pre_tokenizers.ByteLevel(),
-        library.decoders.ByteLevel(),
-    )
-    tokenizer.train_from_iterator(
-        lines, library.trainers.BpeTrainer(vocab_size=90, show_progress=False)
-    )
-    tokenizer.enable_truncation(3)
-    tokenizer.save(str(tmp_path / "t.json"))
-    tokenizer.no_truncation()
-    return tmp_path / "t.json", lambda line: tokenizer.encode(line).tokens
+    letters = sorted({*"".join(lines)} - {" "})
+    pieces = ["[UNK]", *letters, *(f"##{letter}" for letter in letters)]
+    model = {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##"}
+    model |= {"max_input_chars_per_word": 99, "vocab": {p: n for n, p in enumerate(pieces)}}
+    settings = {
+        "version": "1.0",
+        "added_tokens": [],
+        "truncation": {"max_length": 3, "stride": 0, "strategy": "LongestFirst"},
+        "pre_tokenizer": {"type": "WhitespaceSplit"},
+        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": False},
+        "model": model,
+    }
+    (tmp_path / "t.json").write_text(json.dumps(settings))
+    return tmp_path / "t.json", lambda line: [
+        "##" * bool(at) + letter for word in line.split() for at, letter in enumerate(word)
+    ]
 
 
 def test_a_tokenizer_file_is_stored_in_the_model(subwords, lines, held_out, tmp_path):

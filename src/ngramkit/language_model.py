@@ -234,7 +234,8 @@ class LanguageModel(ABC):
             len(e) > max_words and e.count(" ") + 1 >= max_words for e in endings
         ):
             warn(
-                f"a sentence was cut off at {max_words:,} words, as happens when it loops. Set max_words."
+                f"a sentence was cut off at {max_words:,} words, as happens when it loops. "
+                "Set max_words."
             )
         if opening:
             endings = [" ".join([*opening, ending] if ending else opening) for ending in endings]

@@ -5,6 +5,7 @@ are no sentence markers. Other toolkits' files are read as KenLM reads them. Our
 first lines, and get back what can be told from their numbers.
 """
 
+import enum
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -27,29 +28,38 @@ LOG_ZERO = np.float32(-99)
 
 _TASK_WORDS = 1 << 16
 _UNLISTED_LOG_PROB = -100  # for <unk> or </s> in a file without it; KenLM gives <unk> the same
-_OUR_FIRST_LINES = re.compile(rb"\S+\t<unk>(\t\S+)?\n-99\t<s>(\t\S+)?\n\S+\t</s>\s")
+_OUR_FIRST_LINES = re.compile(rb"\S+\t<unk>(?:\t\S+)?\n(-99\.00?)\t<s>(?:\t\S+)?\n\S+\t</s>\s")
 
 
-def was_written_by_us(unigram_blocks: list[Block], ids: U32) -> bool:
-    """We list the words in the order of their hashes. Only a tiny model does so by chance."""
+class Mark(enum.Enum):
+    """How a file spells the -99 of `<s>`, which to every other reader is the same number."""
+
+    NONE = b"-99"
+    OURS = b"-99.0"
+    OURS_WITH_NO_PROBABILITIES = b"-99.00"
+
+
+def find_mark(unigram_blocks: list[Block], ids: U32) -> Mark:
+    """A mark counts only if the words are in the order of their hashes, as we list them."""
     start = b"".join(block.data[: -len(PADDING)][:200] for block in unigram_blocks[:3])
-    return (
-        bool(_OUR_FIRST_LINES.match(start))
-        and np.array_equal(ids, np.arange(len(ids)))
-        and all(WHITESPACE.prepare(block)[0] is block.data for block in unigram_blocks)
+    match = _OUR_FIRST_LINES.match(start)
+    is_ours = np.array_equal(ids, np.arange(len(ids))) and all(
+        WHITESPACE.prepare(block)[0] is block.data for block in unigram_blocks
     )
+    return Mark(match[1]) if match and is_ours else Mark.NONE
 
 
-def signed_start(first_lines: bytes, tables: Tables) -> bytes:
-    """Spoil the signature of a model that must come back with KenLM's way of splitting text."""
-    if tables.tokenizer.name == WHITESPACE.name and not tables.tokenizer.lowercase:
+def marked_start(first_lines: bytes, tables: Tables) -> bytes:
+    """A model that splits text as KenLM does may be another toolkit's, so it gets no mark."""
+    if tables.tokenizer.name == EXACT.name:
         return first_lines
-    return first_lines.replace(b"\n-99\t<s>", b"\n-99.0\t<s>", 1)
+    mark = Mark.OURS if tables.is_probability else Mark.OURS_WITH_NO_PROBABILITIES
+    return first_lines.replace(b"\n-99\t<s>", b"\n%s\t<s>" % mark.value, 1)
 
 
-def interpreted(tables: Tables, is_ours: bool) -> Tables:
+def interpreted(tables: Tables, mark: Mark) -> Tables:
     """Finish tables that hold a file's numbers as they were written."""
-    trie = tables.trie
+    trie, is_ours = tables.trie, mark is not Mark.NONE
     reserved = layout.column(trie, 0, PROB)[: len(RESERVED_WORDS)]
     reserved[np.isnan(reserved)] = _UNLISTED_LOG_PROB
     reserved[BOS] = -np.inf
@@ -60,14 +70,8 @@ def interpreted(tables: Tables, is_ours: bool) -> Tables:
             trie = trie._replace(floor=np.full(len(backoffs), -np.inf, np.float32))
     boundaries = not (is_ours and reserved[EOS] == -np.inf)
     tokenizer = WHITESPACE if is_ours else EXACT
-    tables = replace(tables, is_probability=not (is_ours and _is_stupid_backoff(trie)))
+    tables = replace(tables, is_probability=mark is not Mark.OURS_WITH_NO_PROBABILITIES)
     return replace(tables, trie=layout.read_only(trie), tokenizer=tokenizer, boundaries=boundaries)
-
-
-def _is_stupid_backoff(trie: Trie) -> bool:
-    """In any other model of ours, unigrams sum to 1 and nothing backs off from </s>."""
-    mass = np.sum(10.0 ** layout.column(trie, 0, PROB)[:-1], dtype=np.float64)
-    return len(trie.levels) > 1 and bool(mass < 0.999 or layout.column(trie, 0, BACKOFF)[EOS])
 
 
 def _restore_zeros(trie: Trie) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ngramkit.errors import ModelFileError
 from ngramkit.formats.arpa_lines import Entries, as_rows, line_error, parse_entries
-from ngramkit.formats.arpa_meaning import interpreted, was_written_by_us
+from ngramkit.formats.arpa_meaning import Mark, find_mark, interpreted
 from ngramkit.formats.arpa_sections import Outline
 from ngramkit.system.arrays import U32
 from ngramkit.system.inputs import Input
@@ -102,7 +102,7 @@ class ArpaFile:
             numbers.append(collector.add(block.data, entries.word_starts, entries.word_ends))
         self.distinct_words = np.count_nonzero(np.bincount(np.concatenate(numbers)))
         self.vocabulary, ids = collector.finish()
-        self.is_ours = checker is EXACT and was_written_by_us(self._unigram_blocks, ids)
+        self.mark = find_mark(self._unigram_blocks, ids) if checker is EXACT else Mark.NONE
 
     def blocks(self, order: int) -> Iterable[Block]:
         return (
@@ -145,7 +145,7 @@ def read_arpa(file: ArpaFile, threads: int) -> Tables:
     del rows
     trie = assemble(shapes, lambda shard, _: numbers[shard], threads)
     ngrams = (len(vocabulary), *outline.counts[1:])
-    return interpreted(Tables(vocabulary, trie, ngrams, EXACT, training={}), file.is_ours)
+    return interpreted(Tables(vocabulary, trie, ngrams, EXACT, training={}), file.mark)
 
 
 def _lists(blocks: list[Block], word: bytes) -> bool:

@@ -5,7 +5,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from ngramkit.formats.arpa_meaning import LOG_ZERO, plain_listings, require_plain_form, signed_start
+from ngramkit.formats.arpa_meaning import LOG_ZERO, marked_start, plain_listings, require_plain_form
 from ngramkit.system.arrays import F32, F64, I64, U8
 from ngramkit.system.decimals import MOST_FLOAT_BYTES, shortest_digits, write_float32
 from ngramkit.system.intrinsics import choose
@@ -41,7 +41,7 @@ def write_arpa(tables: Tables, file: BinaryIO, threads: int) -> None:
             tasks = plain_listings(tables.trie, depth + 1)
             for done, (text, count) in enumerate(map_in_order(lines, tasks, threads), 1):
                 is_start = depth == 0 and done == 1
-                file.write(signed_start(text.tobytes(), tables) if is_start else text.data)
+                file.write(marked_start(text.tobytes(), tables) if is_start else text.data)
                 advance(count)
                 if done % _TASKS_PER_RELEASE == 0:
                     release_written(file)

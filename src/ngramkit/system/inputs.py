@@ -18,10 +18,7 @@ PathLike = str | os.PathLike[str]
 
 
 class _Nameless:
-    """Hides a file's name import mmap
-    import numpy as np
-    from ngramkit.system.arrays import U8, frozen, prefer_huge_pages
-    from xopen, so that the content alone picks the decompressor."""
+    """Hides a file's name from xopen, so that the content alone picks the decompressor."""
 
     name = None
 

@@ -45,8 +45,8 @@ def warn_if_mostly_unknown(
     shares = {cause: share_known(cut) for cause, cut in causes.items()}
     *of_words, of_characters = shares  # most models know most letters, so that cause comes last
     best = max(of_words, key=shares.__getitem__)
-    best = best if shares[best] > 0.5 else of_characters
-    cause = best if shares[best] > (0.9 if best == of_characters else 0.5) else None
+    best = best if shares[best] >= 0.5 else of_characters
+    cause = best if shares[best] >= (0.9 if best == of_characters else 0.5) else None
     warn(
         f"{unknown / words:.0%} of the words are unknown to the model. "
         + (f"It seems that {cause}." if cause else "Check the text's language, case and tokenizer.")

@@ -65,7 +65,8 @@ def write_probing(
     if len(counts) > _KENLM_MAX_ORDER:
         warn(f"KenLM must be compiled with a higher KENLM_MAX_ORDER to load order {len(counts)}.")
     padded = counts if len(counts) > 1 else [*counts, 0]  # KenLM has no unigram models
-    header = Header(PROBING, _USUAL_MULTIPLIER * room, True, padded)
+    claimed = [max(count, room - 1) for count in padded[1:]]  # nothing times 0 makes room
+    header = Header(PROBING, _USUAL_MULTIPLIER * room, True, [counts[0], *claimed])
     levels, size = plan_tables(header)
     data = mapped_zeros(size, np.uint8)
     data[: header.size + 8] = np.frombuffer(

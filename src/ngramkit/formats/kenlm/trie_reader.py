@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ngramkit.errors import ModelFileError
-from ngramkit.formats.arpa_meaning import interpreted
+from ngramkit.formats.arpa_meaning import Mark, interpreted
 from ngramkit.formats.kenlm import header as kinds
 from ngramkit.formats.kenlm.header import Header, damaged, read_words
 from ngramkit.system.arrays import F32, I64, U8, U32, mapped_zeros
@@ -170,7 +170,9 @@ def read_trie(data: U8, header: Header, name: str, threads: int) -> Tables:
     except DuplicateRowError:
         raise damaged(name) from None
     trie = assemble(shapes, lambda shard, _: found[shard], threads)
-    return interpreted(Tables(vocabulary, trie, (len(vocabulary), *counts[1:]), EXACT, {}), False)
+    return interpreted(
+        Tables(vocabulary, trie, (len(vocabulary), *counts[1:]), EXACT, {}), Mark.NONE
+    )
 
 
 def _fill(rows: U32, first_words: U32, probs: Any, backoffs: Any) -> None:
