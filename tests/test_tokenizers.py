@@ -198,6 +198,15 @@ def test_mostly_unknown_text_gets_its_likely_cause(options, text, cause, tmp_pat
         ngramkit.load(tmp_path / "m.ngk", tokenizer="whitespace").evaluate([text])
 
 
+def test_lower_case_makes_no_stray_markers(saved_bytes):
+    model = ngramkit.train(["A <S> b </S> c"], 2, lowercase=True)
+    assert saved_bytes(model) == saved_bytes(
+        ngramkit.train(["a <unk> b <unk> c"], 2, lowercase=True)
+    )
+    with pytest.raises(ngramkit.TextError, match="sentence 2 has <s>"):
+        ngramkit.train(["a <S> b", "a <s> b"], 2, lowercase=True)
+
+
 def test_one_giant_line_gets_a_warning(lines):
     with pytest.warns(ngramkit.NgramkitWarning) as caught:
         ngramkit.train([" ".join(lines)], 2)

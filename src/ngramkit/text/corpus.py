@@ -108,6 +108,9 @@ def _number_block(
     block: Block, tokenizer: Tokenizer, collector: WordCollector, framing: Framing
 ) -> tuple[U32, int]:
     framed, stray_line = frame_block(block, tokenizer, collector.add, framing)
+    if stray_line >= 0 and tokenizer.lowercase:  # <S> was no marker as typed: it stays <unk>
+        as_typed = Tokenizer(tokenizer.name, False, tokenizer.file)
+        stray_line = frame_block(block, as_typed, WordCollector().add, framing)[1]
     if stray_line >= 0:
         raise TextError(
             f"{block.place(stray_line)} has <s> or </s> inside it. They may only stand around a "
