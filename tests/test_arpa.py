@@ -69,7 +69,7 @@ def test_round_trip_in_many_pieces(order, tmp_path, monkeypatch):
     model = ngramkit.train(lines, order)
     monkeypatch.setattr("ngramkit.formats.arpa_meaning._TASK_WORDS", 1000)
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 5000)
-    monkeypatch.setattr(grouping, "_SHARD_POSITIONS", 500)
+    monkeypatch.setattr(grouping, "SHARD_POSITIONS", 500)
     model.save(tmp_path / "model.arpa")
     loaded = ngramkit.load(tmp_path / "model.arpa")
     assert np.array_equal(loaded._tables.trie.cells, model._tables.trie.cells)

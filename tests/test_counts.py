@@ -10,7 +10,7 @@ from ngramkit.tables import grouping
 
 @pytest.fixture(autouse=True)
 def many_shards(monkeypatch):
-    monkeypatch.setattr(grouping, "_SHARD_POSITIONS", 200)
+    monkeypatch.setattr(grouping, "SHARD_POSITIONS", 200)
 
 
 @pytest.mark.parametrize("boundaries", [True, False])

@@ -12,6 +12,7 @@ from reference import Textbook
 import ngramkit
 from ngramkit.estimate import fitting
 from ngramkit.estimate.smoothing import METHODS
+from ngramkit.system.workshop import Workshop
 from ngramkit.tables import grouping
 
 SAM = ["I am Sam", "Sam I am", "I do not like green eggs and ham"]
@@ -34,7 +35,7 @@ def formula(name, reference, model):
 @pytest.mark.parametrize("order", [1, 2, 4])
 @pytest.mark.parametrize("name", [name for name in METHODS if name != "modified-kneser-ney"])
 def test_every_call_agrees_with_the_formula(name, order, boundaries, monkeypatch):
-    monkeypatch.setattr(grouping, "_SHARD_POSITIONS", 100)
+    monkeypatch.setattr(grouping, "SHARD_POSITIONS", 100)
     model = pickle.loads(pickle.dumps(ngramkit.train(TEXT, order, name, boundaries=boundaries)))
     reference = Textbook(TEXT, order, boundaries)
     prob = formula(name, reference, model)
@@ -148,7 +149,7 @@ def test_estimated_discounts_follow_ney_and_good_and_turing():
 @pytest.mark.parametrize("boundaries", [True, False])
 @pytest.mark.parametrize("name", [name for name in METHODS if "dev" in METHODS[name].options])
 def test_fitting_lowers_the_perplexity_of_the_dev_text(name, boundaries, monkeypatch):
-    monkeypatch.setattr(grouping, "_SHARD_POSITIONS", 100)
+    monkeypatch.setattr(grouping, "SHARD_POSITIONS", 100)
     counts = ngramkit.count(TEXT, 3, boundaries=boundaries)
     fitted = counts.estimate(name, dev=iter(OTHER))
     best = fitted.evaluate(OTHER).perplexity
@@ -167,7 +168,9 @@ def test_the_fitted_loss_is_the_models_and_has_the_right_gradient():
     counts = ngramkit.count(TEXT, 3)
     model = counts.estimate()
     tokens = [word for line in OTHER for word in ["<s>", *line.split(), "</s>"]]
-    met = fitting.gather(counts._counts, counts._counts.vocabulary.ids_of(tokens, 0), "adjusted", 3)
+    met = fitting.gather(
+        counts._counts, counts._counts.vocabulary.ids_of(tokens, 0), "adjusted", 3, Workshop(1)
+    )
     point = [np.array(model.info()["training"]["discounts"]), np.zeros(3)]
     loss, *gradients = fitting.loss(met, *point)
     assert math.exp(loss) == pytest.approx(model.evaluate(OTHER).perplexity, rel=1e-5)
@@ -205,7 +208,7 @@ def test_arpa_with_no_boundaries_is_exact_or_refused(name, tmp_path):
 @pytest.mark.parametrize("name", METHODS)
 def test_one_count_serves_every_order_and_ignores_line_order(name, saved_bytes, monkeypatch):
     expected = saved_bytes(ngramkit.train(TEXT, 2, name, threads=1))
-    monkeypatch.setattr(grouping, "_SHARD_POSITIONS", 50)
+    monkeypatch.setattr(grouping, "SHARD_POSITIONS", 50)
     counts = ngramkit.count(random.Random(0).sample(TEXT, len(TEXT)), 4, threads=3)
     assert saved_bytes(counts.estimate(name, order=2)) == expected
 

@@ -169,7 +169,7 @@ def test_other_words_become_unk(lines, tmp_path, saved_bytes):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_min_counts_drop_rare_ngrams_and_keep_sums(name, lines, monkeypatch):
-    monkeypatch.setattr(grouping, "_SHARD_POSITIONS", 200)
+    monkeypatch.setattr(grouping, "SHARD_POSITIONS", 200)
     counts = ngramkit.count(lines, 4)
     model = counts.estimate(name, min_counts=[1, 2, 3])
     sizes = [sum(c >= least for _, c in counts.items(n)) for n, least in ((2, 2), (3, 3), (4, 3))]

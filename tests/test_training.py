@@ -7,9 +7,9 @@ from corpora import THREE_LINES, generated
 from reference import KneserNey
 
 import ngramkit
-from ngramkit.estimate.logarithms import _take_logarithms
+from ngramkit.system.logarithms import logarithms
 from ngramkit.tables import assembly, grouping
-from ngramkit.text import blocks, corpus, sentences
+from ngramkit.text import blocks, sentences
 
 
 def assert_matches_reference(lines, order, held_out):
@@ -101,7 +101,7 @@ def test_file_is_the_same_however_the_work_is_divided(threads, saved_bytes, monk
     expected = saved_bytes(ngramkit.train(lines, threads=1))
     monkeypatch.setattr(blocks, "BLOCK_BYTES", 4000)
     monkeypatch.setattr(sentences, "BLOCK_BYTES", 4000)
-    monkeypatch.setattr(grouping, "_SHARD_POSITIONS", 300)
+    monkeypatch.setattr(grouping, "SHARD_POSITIONS", 300)
     monkeypatch.setattr(grouping, "_KEY_BITS", 27)  # as in a corpus of billions of words
     random.Random(threads).shuffle(lines)
     assert saved_bytes(ngramkit.train(lines, threads=threads)) == expected
@@ -112,10 +112,9 @@ def test_logarithms_are_right_to_the_last_bit_or_its_neighbour():
     probs = np.concatenate(
         [10 ** rng.uniform(-40, 0, 50_000), 1 - 10 ** rng.uniform(-7, 0, 50_000)]
     )
-    records = np.repeat(probs.astype(np.float32), 2)
-    expected = np.log10(records[::2].astype(np.float64)).astype(np.float32)
-    _take_logarithms(records, 2)
-    np.testing.assert_array_max_ulp(records[1::2], expected, 1)
+    probs = probs.astype(np.float32)
+    expected = np.log10(probs.astype(np.float64)).astype(np.float32)
+    np.testing.assert_array_max_ulp(logarithms(probs), expected, 1)
 
 
 @pytest.mark.parametrize(
@@ -133,10 +132,7 @@ def test_bad_options_are_refused(options, message):
         ngramkit.train(THREE_LINES, **options)
 
 
-@pytest.mark.parametrize(
-    ("module", "limit"), [(corpus, "MAX_TRAINING_TOKENS"), (assembly, "MAX_SLOTS_PER_ORDER")]
-)
-def test_sizes_past_a_limit_are_refused(module, limit, lines, monkeypatch):
-    monkeypatch.setattr(module, limit, 100)
-    with pytest.raises(ngramkit.NgramkitError, match=r"(more than|at most) 100 "):
+def test_an_order_past_the_limit_is_refused(lines, monkeypatch):
+    monkeypatch.setattr(assembly, "MAX_SLOTS_PER_ORDER", 100)
+    with pytest.raises(ngramkit.ModelFileError, match="at most 100 per order"):
         ngramkit.train(lines)

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from ngramkit.errors import ModelFileError, OptionError, require_whole
-from ngramkit.estimate.count_index import CountIndex, listed, shard_counts, shard_ngrams
+from ngramkit.estimate.count_index import CountIndex, listed, ngrams_at, parts_of, shown_counts
 from ngramkit.estimate.recipe import DEFAULT_SMOOTHING, Recipe
 from ngramkit.estimate.rules import Alpha
+from ngramkit.estimate.text_counts import Counting
 from ngramkit.estimate.thresholds import checked_min_counts
 from ngramkit.formats.counts_tsv import read_counts, write_counts
 from ngramkit.limits import MAX_ORDER
@@ -17,12 +18,12 @@ from ngramkit.system.arrays import I64, U32
 from ngramkit.system.inputs import PathLike, open_input
 from ngramkit.system.outputs import output_stream
 from ngramkit.system.threads import thread_count
+from ngramkit.system.workshop import Workshop
 from ngramkit.text.restricting import listed_words
 from ngramkit.text.sources import Text, with_options
 from ngramkit.text.spelling import phrases
 from ngramkit.text.tokenizers import chosen_tokenizer
 from ngramkit.text.vocabulary import visible_words
-from ngramkit.training import count_text
 
 
 class Counts(CountIndex):
@@ -46,9 +47,8 @@ class Counts(CountIndex):
         return f"<ngramkit.Counts of order {self.order}, from {self.tokens:,} tokens>"
 
     def __len__(self) -> int:
-        shards, orders = range(len(self._counts.shards)), range(1, self.order + 1)
-        found = (shard_counts(self._counts, shard, order) for shard in shards for order in orders)
-        return sum(int(np.count_nonzero(part)) for part in found)
+        words = shown_counts(self._counts, 1, slice(0, len(self._counts.vocabulary)))
+        return int(np.count_nonzero(words)) + sum(len(o.raw) for o in self._counts.orders[1:])
 
     def keys(self) -> Iterator[str]:
         return iter(self)
@@ -59,8 +59,8 @@ class Counts(CountIndex):
     def items(self, order: int | None = None) -> Iterator[tuple[str, int]]:
         """Yield each n-gram with its count: those of one order, or all, the shortest first."""
         for length in range(1, self.order + 1) if order is None else [self._checked(order)]:
-            for shard in range(len(self._counts.shards)):
-                yield from self._spelled(*listed(self._counts, shard, length))
+            for part in parts_of(self._counts, length):
+                yield from self._spelled(*listed(self._counts, length, part))
 
     def most_common(self, k: int | None = None, order: int | None = None) -> list[tuple[str, int]]:
         """Return the `k` most frequent n-grams of one order, by default the highest."""
@@ -91,7 +91,9 @@ class Counts(CountIndex):
                 "rare words can only become <unk> before counting. Make the first minimum count 1, "
                 "or train from the text."
             )
-        return Model(recipe.tables(counts, self._tokenizer, min_counts, thread_count(threads)))
+        shop = Workshop(thread_count(threads))
+        estimate = recipe.estimate(counts, self._tokenizer, min_counts, shop)
+        return Model(estimate.tables(self._tokenizer, shop))
 
     def _checked(self, order: int | None) -> int:
         return self.order if order is None else require_whole("order", order, 1, self.order)
@@ -100,10 +102,10 @@ class Counts(CountIndex):
         """Return the most frequent n-grams, from the top down. Ties go by their ids."""
         limit = None if k is None else require_whole("k", k, 0)
         rows, counts = [], []
-        for shard in range(len(self._counts.shards)):
-            found = shard_counts(self._counts, shard, order)
-            chosen = np.argsort(-found, kind="stable")[: np.count_nonzero(found)][:limit]
-            rows.append(shard_ngrams(self._counts, shard, order, chosen))
+        for part in parts_of(self._counts, order):
+            found = shown_counts(self._counts, order, part)
+            chosen = np.sort(np.argsort(-found, kind="stable")[: np.count_nonzero(found)][:limit])
+            rows.append(ngrams_at(self._counts, order, chosen + part.start))
             counts.append(found[chosen])
         chosen = np.argsort(-np.concatenate(counts), kind="stable")[:limit]
         return np.concatenate(rows)[chosen], np.concatenate(counts)[chosen]
@@ -132,9 +134,8 @@ def count(
     rule = chosen_tokenizer(tokenizer, lowercase)
     words = None if vocabulary is None else listed_words(vocabulary, rule, encoding)
     text = with_options(text, encoding, field)
-    return Counts(
-        count_text(text, order, rule, boundaries, words, max_vocabulary, 1, threads), rule
-    )
+    options = Counting(order, rule, bool(boundaries), words, max_vocabulary)
+    return Counts(options.count(text, Workshop(threads)), rule)
 
 
 def load_counts(

@@ -4,5 +4,5 @@ MAX_ORDER = 32
 MAX_LINE_BYTES = 1 << 30
 MAX_WORDS = 1 << 30
 MAX_VOCABULARY_BYTES = (1 << 32) - 1
-MAX_TRAINING_TOKENS = (1 << 32) - 1  # counts are 32 bits wide while they are made
+MAX_TABLE_COUNT = (1 << 32) - 1  # in a table of counts that is read back
 MAX_SLOTS_PER_ORDER = (1 << 32) - 1  # a record names its first child in 32 bits

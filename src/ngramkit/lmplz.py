@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from ngramkit.errors import OptionError
-from ngramkit.estimate.counting import count_ngrams
-from ngramkit.estimate.recipe import DEFAULT_SMOOTHING, smoothed_tables
+from ngramkit.estimate.recipe import DEFAULT_SMOOTHING, smoothed
 from ngramkit.estimate.rules import Settings
 from ngramkit.estimate.smoothing import modified_kneser_ney
+from ngramkit.estimate.text_counts import Counting
 from ngramkit.estimate.thresholds import Mask, checked_min_counts, prune
+from ngramkit.system.workshop import Workshop
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import Block, Reading
-from ngramkit.text.corpus import read_corpus
 from ngramkit.text.markers import UNK
 from ngramkit.text.sources import Text, TextWithOptions, read_text
 from ngramkit.text.splitting import SplitRule, split
@@ -27,6 +27,10 @@ _SYMBOL = re.compile(rb"<(?<!\S<)(?:/?s|unk)>(?=\s)")
 
 
 class _WithoutSymbols(Unchecked):
+    def __init__(self) -> None:
+        super().__init__("exact")
+        self.cuts_at_spaces = False  # it would drop the stubs
+
     def prepare(self, block: Block) -> tuple[bytes, SplitRule]:
         return _SYMBOL.sub(b"", block.data), self.lines
 
@@ -40,7 +44,7 @@ def train_as_lmplz(
     skip_symbols: bool,
     interpolate_unigrams: bool,
     vocab_pad: int,
-    threads: int,
+    shop: Workshop,
 ) -> Tables:
     min_counts = checked_min_counts([count + 1 for count in thresholds or [0]], order)
     if fallback:
@@ -53,20 +57,23 @@ def train_as_lmplz(
         raise OptionError("--vocab_pad needs --interpolate_unigrams 1.")
     allowed_blocks = list(read_text(allowed_words, None)) if allowed_words else None
 
-    tokenizer = _WithoutSymbols("exact") if skip_symbols else UNCHECKED
+    tokenizer = _WithoutSymbols() if skip_symbols else UNCHECKED
     text = TextWithOptions(text, KENLM_READING)
-    corpus = read_corpus(text, tokenizer, threads, keep_empty=True, keep_blank=True)
-    counts = count_ngrams(corpus, order, threads)
-    del corpus
+    least = (1, min_counts[-1])  # lmplz drops rare words after counting, and makes no <unk> of them
+    counting = Counting(order, tokenizer, min_counts=least, keep_empty=True, keep_blank=True)
+    counts = counting.count(text, shop)
     allowed = None if allowed_blocks is None else _listed(counts.vocabulary, allowed_blocks)
-    pruning = prune(counts, min_counts, threads, allowed)
-    rule = modified_kneser_ney(counts, Settings(None, None, None, threads, fallback))
+    shop.depend_on((min_counts, allowed))
+    pruning = prune(counts, min_counts, shop, allowed)
+    rule = modified_kneser_ney(counts, Settings(None, None, None, shop, fallback))
 
     takers = counts.predictable & (pruning.words if pruning else True)
     if not interpolate_unigrams:
         takers = np.arange(len(takers)) == UNK
     rule = rule._replace(base=takers / max(int(takers.sum()), vocab_pad))
-    return smoothed_tables(counts, UNCHECKED, DEFAULT_SMOOTHING, rule, threads, pruning)
+    estimate = smoothed(counts, DEFAULT_SMOOTHING, rule, shop, pruning)
+    del counts
+    return estimate.tables(UNCHECKED, shop)
 
 
 def _listed(vocabulary: Vocabulary, blocks: list[Block]) -> Mask:

@@ -1,20 +1,25 @@
 """Training: text -> word ids -> counts -> a smoothing rule -> tables -> Model."""
 
+import os
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from pathlib import Path
 
-from ngramkit.errors import require_whole
-from ngramkit.estimate.counting import ShardedCounts, count_ngrams
+from ngramkit import formats
+from ngramkit.errors import OptionError, require_whole
 from ngramkit.estimate.recipe import DEFAULT_SMOOTHING, Recipe
 from ngramkit.estimate.rules import Alpha
+from ngramkit.estimate.text_counts import Counting
 from ngramkit.estimate.thresholds import checked_min_counts
 from ngramkit.limits import MAX_ORDER
 from ngramkit.model import Model
 from ngramkit.system.inputs import PathLike
+from ngramkit.system.outputs import folder_of, require_writable, split_compression
 from ngramkit.system.threads import thread_count
-from ngramkit.text.corpus import read_corpus
-from ngramkit.text.restricting import listed_words, restricted
-from ngramkit.text.sources import Text, with_options
-from ngramkit.text.tokenizers import Tokenizer, chosen_tokenizer
+from ngramkit.system.workshop import open_workshop
+from ngramkit.text.restricting import listed_words
+from ngramkit.text.sources import Text, describe, with_options
+from ngramkit.text.tokenizers import chosen_tokenizer
 
 
 def train(
@@ -34,6 +39,11 @@ def train(
     max_vocabulary: int | None = None,
     min_counts: int | Sequence[int] = 1,
     threads: int | None = None,
+    memory: int | str | None = None,
+    scratch: PathLike | None = None,
+    scheduler: str | None = None,
+    executor: Executor | None = None,
+    output: PathLike | None = None,
 ) -> Model:
     """Learn a model from text with one sentence a line. Blank lines are skipped.
 
@@ -41,7 +51,10 @@ def train(
     `alpha` or `discount` is fitted to `dev` text if there is some, or estimated from the counts.
     `tokenizer` is a name or a file, and `field` that of JSON Lines. Words outside `vocabulary`, or
     past `max_vocabulary`, become `<unk>`. `min_counts` are the least counts to keep, per order.
-    The model is the same whatever the order of the lines and the number of `threads`.
+
+    What does not fit in `memory` goes through files in `scratch`. A Dask `scheduler` or any
+    `executor` runs the same tasks. With an `output`, the model is also saved there. The model is
+    the same whatever the order of the lines, the memory, and the number of threads or workers.
     """
     order, threads = require_whole("order", order, 1, MAX_ORDER), thread_count(threads)
     min_counts = checked_min_counts(min_counts, order)
@@ -51,22 +64,24 @@ def train(
     )
     words = None if vocabulary is None else listed_words(vocabulary, rule, encoding)
     text = with_options(text, encoding, field)
-    counts = count_text(
-        text, order, rule, boundaries, words, max_vocabulary, min_counts[0], threads
-    )
-    return Model(recipe.tables(counts, rule, min_counts, threads))
+    counting = Counting(order, rule, bool(boundaries), words, max_vocabulary, min_counts)
+    if output is not None:
+        _require_savable(Path(output), memory)
+        scratch = scratch or folder_of(Path(output))
+    name = (describe(text), output and os.path.realpath(output))
+    with open_workshop(name, threads, memory, scratch, scheduler, executor) as shop:
+        estimate = recipe.estimate(counting.count(text, shop), rule, min_counts, shop)
+        model = Model(estimate.tables(rule, shop))
+        del estimate
+        if output is not None:
+            model.save(output, shop.threads)
+    return model
 
 
-def count_text(
-    text: Text,
-    order: int,
-    tokenizer: Tokenizer,
-    boundaries: bool,
-    words: list[str] | None,
-    most_words: int | None,
-    least_count: int,
-    threads: int,
-) -> ShardedCounts:
-    most_words = None if most_words is None else require_whole("max_vocabulary", most_words, 1)
-    corpus = read_corpus(text, tokenizer, threads, boundaries=bool(boundaries), words=words or ())
-    return count_ngrams(restricted(corpus, words, most_words, least_count), order, threads)
+def _require_savable(output: Path, memory: int | str | None) -> None:
+    require_writable(output)
+    if memory is not None and split_compression(output)[0] in formats.KENLM_SUFFIXES:
+        raise OptionError(
+            "KenLM's hash tables are built in memory, at 22 bytes per n-gram, so no budget can "
+            "hold for them. Save as .ngk or .arpa, and convert that."
+        )

@@ -9,14 +9,16 @@ import numpy as np
 from ngramkit.bayes.drawn import Concentrations, DrawnModel, context_after
 from ngramkit.errors import OptionError, TextError, quoted, require_positive, require_whole
 from ngramkit.estimate.concentrations import alpha_per_word, log_evidence
+from ngramkit.estimate.count_columns import ShardedCounts
 from ngramkit.estimate.count_index import CountIndex
-from ngramkit.estimate.counting import ShardedCounts, count_ngrams
-from ngramkit.estimate.recipe import smoothed_tables
+from ngramkit.estimate.counting import count_ngrams
+from ngramkit.estimate.recipe import smoothed
 from ngramkit.estimate.rules import Alpha
 from ngramkit.estimate.smoothing import dirichlet_with
 from ngramkit.limits import MAX_ORDER
 from ngramkit.model import Model
 from ngramkit.system.threads import thread_count
+from ngramkit.system.workshop import Workshop
 from ngramkit.text.corpus import read_corpus
 from ngramkit.text.markers import BOS, EOS, RESERVED_WORDS, UNK
 from ngramkit.text.sentences import Sentence
@@ -71,17 +73,17 @@ class DirichletPrior:
         blank lines do only with `blank_lines`.
         """
         words, alphas, _ = self._concentrations
-        threads = thread_count(threads)
+        shop = Workshop(thread_count(threads))
         corpus = read_corpus(
-            text, WHITESPACE, threads, words=list(words), keep_empty=True, keep_blank=blank_lines
+            text, WHITESPACE, shop, words=list(words), keep_empty=True, keep_blank=blank_lines
         )
-        if len(corpus.vocabulary) > len(words) or (not alphas[UNK] and UNK in corpus.ids):
+        if len(corpus.vocabulary) > len(words) or (not alphas[UNK] and corpus.word_counts()[UNK]):
             stranger = next((w for w in corpus.vocabulary if w not in words), RESERVED_WORDS[UNK])
             raise TextError(
                 f"the text has the word {quoted(stranger)}, which the prior cannot produce. "
                 "Add it to the vocabulary."
             )
-        return Posterior(self._concentrations, count_ngrams(corpus, self.order, threads), threads)
+        return Posterior(self._concentrations, count_ngrams(corpus, self.order, shop), shop.threads)
 
 
 class Posterior:
@@ -99,12 +101,14 @@ class Posterior:
     def mean(self) -> Model:
         """Return the predictive distribution: (c(h w) + alpha_w) / (c(h) + the sum of alpha)."""
         rule = dirichlet_with(self._concentrations.alphas)
-        return Model(smoothed_tables(self._counts, WHITESPACE, "dirichlet", rule, self._threads))
+        shop = Workshop(self._threads)
+        return Model(smoothed(self._counts, "dirichlet", rule, shop).tables(WHITESPACE, shop))
 
     @cached_property
     def log_evidence(self) -> float:
         """log10 P(text) under the prior. Of two priors, the higher is better supported."""
-        return log_evidence(self._counts, self._concentrations.alphas, self._threads) / math.log(10)
+        shop = Workshop(self._threads)
+        return log_evidence(self._counts, self._concentrations.alphas, shop) / math.log(10)
 
     def interval(
         self, word: str, context: Sentence = (), level: float = 0.95

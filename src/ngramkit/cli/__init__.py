@@ -34,7 +34,9 @@ class _Commands(click.Group):
             name = f"{quoted(error.filename)}: " if isinstance(error.filename, str) else ""
             raise click.ClickException(f"{name}{error.strerror or error}.") from error
         except MemoryError as error:
-            raise click.ClickException("out of memory. Use less text or a lower order.") from error
+            raise click.ClickException(
+                "out of memory. In training, a smaller --memory may help."
+            ) from error
         return result
 
 

@@ -127,6 +127,14 @@ encoding_option = click.option("--encoding", metavar="NAME", help="Of the input,
 field_option = click.option(
     "--field", metavar="NAME", help="Read JSON Lines, with text in this field."
 )
+cluster_options = together(
+    click.option(
+        "--scratch",
+        metavar="DIR",
+        help="For working files; all workers must see it.  [default: the output's folder]",
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+)
 corpus_options = together(
     tokenizer_options,
     encoding_option,

@@ -1,5 +1,6 @@
 """`ngramkit lmplz`: KenLM's trainer, by its flags."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,10 @@ _FILE = click.Path(readable=False, path_type=Path)
 _SIZE = re.compile(r"(?i)\d+(\.\d*)?[%bkmgt]?")
 
 
-def _unused_size(_: click.Context, __: click.Parameter, value: str | None) -> None:
+def _size(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
     if value is not None and not _SIZE.fullmatch(value):
         raise click.BadParameter(f"{value!r} is not a size such as 4G or 80%.")
+    return f"{value}K" if value and value[-1] in "0123456789." else value
 
 
 def _refused(_: click.Context, option: click.Parameter, value: object) -> None:
@@ -56,11 +58,11 @@ def _resource_option(*names: str, **settings: Any) -> arguments.Decorator:
     help="Spread that over at least so many words.",
 )
 @click.option("--verbose_header", is_flag=True, help="Start with comments on the corpus.")
-@_resource_option("-S", "--memory", callback=_unused_size)
-@_resource_option("-T", "--temp_prefix")
+@click.option("-S", "--memory", callback=_size, help="Such as 4G or 80%; 200M at least.")
+@click.option("-T", "--temp_prefix", help="Scratch files go in this folder, or in this prefix's.")
 @_resource_option("--vocab_estimate", type=int)
-@_resource_option("--minimum_block", callback=_unused_size)
-@_resource_option("--sort_block", callback=_unused_size)
+@_resource_option("--minimum_block", callback=_size)
+@_resource_option("--sort_block", callback=_size)
 @_resource_option("--block_count", type=int)
 @click.option("--intermediate", hidden=True, expose_value=False, callback=_refused)
 @click.option("--renumber", is_flag=True, hidden=True, expose_value=False, callback=_refused)
@@ -76,34 +78,42 @@ def lmplz(
     interpolate_unigrams: bool,
     vocab_pad: int,
     verbose_header: bool,
+    memory: str | None,
+    temp_prefix: str | None,
 ) -> None:
     """Train modified Kneser-Ney and write ARPA, with the flags of KenLM's lmplz."""
     from ngramkit.formats.arpa_writer import write_arpa
     from ngramkit.lmplz import train_as_lmplz
-    from ngramkit.system.outputs import output_stream, require_writable
+    from ngramkit.system.memory import SMALLEST_BUDGET, parse_size, streaming
+    from ngramkit.system.outputs import folder_of, output_stream, require_writable
     from ngramkit.system.threads import thread_count
+    from ngramkit.system.workshop import open_workshop
 
     files = arguments.text_files([str(text)] if text else [])
     if arpa:
         arguments.refuse_overwriting(arpa, [*files, *filter(None, [limit_vocab_file])])
         require_writable(arpa)
-    threads = thread_count(None)
-    tables = train_as_lmplz(
-        files,
-        order,
-        prune,
-        limit_vocab_file,
-        discount_fallback,
-        skip_symbols,
-        interpolate_unigrams,
-        vocab_pad,
-        threads,
-    )
-    words = tables.training["tokens"] - tables.training["sentences"]
-    comments = (
-        f"# Input file: {str(text or '/dev/stdin')!r}\n# Token count: {words}\n"
-        "# Smoothing: Modified Kneser-Ney\n"
-    )
-    with output_stream(arpa) as stream:
-        stream.write(comments.encode() * verbose_header)
-        write_arpa(tables, stream, threads)
+    budget = max(parse_size(memory), SMALLEST_BUDGET) if memory else None
+    if temp_prefix and not os.path.isdir(temp_prefix):
+        temp_prefix = os.path.dirname(temp_prefix) or os.curdir
+    scratch = temp_prefix or folder_of(arpa)
+    with open_workshop((text, arpa), thread_count(None), budget, scratch) as shop:
+        tables = train_as_lmplz(
+            files,
+            order,
+            prune,
+            limit_vocab_file,
+            discount_fallback,
+            skip_symbols,
+            interpolate_unigrams,
+            vocab_pad,
+            shop,
+        )
+        words = tables.training["tokens"] - tables.training["sentences"]
+        comments = (
+            f"# Input file: {str(text or '/dev/stdin')!r}\n# Token count: {words}\n"
+            "# Smoothing: Modified Kneser-Ney\n"
+        )
+        with output_stream(arpa) as stream, streaming(tables.trie.cells):
+            stream.write(comments.encode() * verbose_header)
+            write_arpa(tables, stream, shop.threads)

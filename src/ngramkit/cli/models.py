@@ -33,6 +33,8 @@ def _from_counts(files: Sequence[Path | IO[bytes]], options: dict[str, Any]) -> 
         is_given, ("boundaries", "encoding", "field", "vocabulary", "max_vocabulary")
     ):
         raise click.UsageError(f"{name} belongs to `ngramkit count`, and cannot go with --counts.")
+    for name in filter(is_given, ("memory", "scratch", "scheduler")):
+        raise click.UsageError(f"--{name} needs the text: a table of counts is read into memory.")
     if len(files) != 1 or not isinstance(files[0], Path):
         raise click.UsageError("--counts takes one file.")
     reading = {name: options[name] for name in ("tokenizer", "lowercase", "threads")}
@@ -70,14 +72,23 @@ def _from_counts(files: Sequence[Path | IO[bytes]], options: dict[str, Any]) -> 
     "--counts", "from_counts", is_flag=True, help="TEXT is a table from `ngramkit count`."
 )
 @arguments.threads_option
+@click.option(
+    "--memory",
+    metavar="SIZE",
+    help="Stay within this, such as 4G.  [default: most of what is free]",
+)
+@arguments.cluster_options
 def train(texts: tuple[str, ...], output: Path, from_counts: bool, **options: Any) -> None:
     """Learn a model from text files, or from standard input."""
     started = time.perf_counter()
     files = arguments.text_files(texts)
     others = (Path(options[name]) for name in ("dev", "vocabulary", "tokenizer") if options[name])
     _check_output(output, [*files, *others])
-    model = _from_counts(files, options) if from_counts else ngramkit.train(files, **options)
-    model.save(output, options["threads"])
+    if from_counts:
+        model = _from_counts(files, options)
+        model.save(output, options["threads"])
+    else:
+        model = ngramkit.train(files, output=output, **options)
     facts = model.info()
     click.echo(
         f"Wrote {quoted(output)}: order {model.order}, {sum(facts['ngrams']):,} n-grams from "

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ngramkit.errors import OptionError, quoted, require_positive
-from ngramkit.estimate.counting import LevelCounts, ShardedCounts
+from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
 from ngramkit.estimate.rules import Alpha
-from ngramkit.system.arrays import F64, I64, U32
+from ngramkit.system.arrays import F64, U32, Unsigned
 from ngramkit.system.jit import kernel
-from ngramkit.system.threads import run_all
+from ngramkit.system.workshop import Workshop
+from ngramkit.tables.lists import list_starts
 from ngramkit.text.markers import BOS, EOS
 from ngramkit.text.vocabulary import Vocabulary, visible_words
 
@@ -71,15 +74,15 @@ class _Histogram(NamedTuple):
     times: F64
 
 
-def _histogram(parts: Sequence[NDArray[Any]], threads: int) -> _Histogram:
-    found = run_all(lambda p: np.unique(p.astype(np.int64), return_counts=True), parts, threads)
-    counts, where = np.unique(np.concatenate([f[0] for f in found]), return_inverse=True)
-    times = np.bincount(where, np.concatenate([f[1] for f in found]))
-    return _Histogram(counts.astype(np.float64), times.astype(np.float64))
+def _histogram(counts: NDArray[Any]) -> _Histogram:
+    distinct, times = np.unique(counts.astype(np.int64), return_counts=True)
+    return _Histogram(distinct.astype(np.float64), times.astype(np.float64))
 
 
-def _context_totals(parts: Sequence[LevelCounts], threads: int) -> list[I64]:
-    return run_all(lambda part: part.sums_by_context(part.raw), parts, threads)
+def _merged(histograms: Iterable[_Histogram]) -> _Histogram:
+    counts, times = map(np.concatenate, zip(*histograms, strict=True))
+    distinct, where = np.unique(counts, return_inverse=True)
+    return _Histogram(distinct, np.bincount(where, times).astype(np.float64))
 
 
 @kernel
@@ -94,37 +97,42 @@ def _log_rising(alphas: F64, histogram: _Histogram) -> float:
     return total
 
 
-def _events(counts: ShardedCounts, threads: int) -> tuple[list[U32], list[Any], _Histogram]:
+def _whole_contexts(counts: ShardedCounts) -> list[range]:
+    """Return the contexts of each order that are all that some tokens have before them."""
+    ranges, below = [range(0)], range(BOS, BOS + 1)
+    for order in counts.orders[1:]:  # those that start with <s>
+        ranges.append(below)
+        below = range(*map(order.lists.start_of, (below.start, below.stop)))
+    return [*ranges[:-1], range(len(counts.orders[-1].lists.sizes))]
+
+
+def _events(contexts: list[range], level: LevelCounts) -> tuple[U32, Unsigned, _Histogram]:
     """Return each token once, under its whole context: last words, counts, and context totals."""
-    top = counts.of_order(counts.order)
-    words = [part.shape.words for part in top]
-    raw = [part.raw for part in top]
-    totals = _context_totals(top, threads)
-    shard = next(shard for shard in counts.shards if BOS in shard[0].shape.words)
-    first = BOS - int(shard[0].shape.words[0])
-    end = first + 1
-    for level in shard[1:-1]:  # the shorter n-grams that start with <s>
-        totals.append(level.sums_by_context(level.raw)[first:end])
-        first, end = level.list_starts()[[first, end]]
-        words.append(level.shape.words[first:end])
-        raw.append(level.raw[first:end])
-    return words, raw, _histogram(totals, threads)
-
-
-def log_evidence(counts: ShardedCounts, alphas: F64, threads: int) -> float:
-    """Return ln P(text), with each context's distribution integrated out."""
-    words, raw, totals = _events(counts, threads)
-    seen = sum(
-        _log_rising(alphas[ids], _Histogram(part.astype(np.float64), np.ones(len(part))))
-        for ids, part in zip(words, raw, strict=True)
+    wanted, size = contexts[level.order - 1], len(level.list_sizes)
+    first, end = np.clip(
+        np.subtract([wanted.start, wanted.stop], level.span.contexts.start), 0, size
     )
+    ngrams = slice(*list_starts(level.list_sizes)[[first, end]])
+    totals = level.sums_by_context(level.raw)[first:end] if first < end else np.empty(0)
+    return level.words[ngrams], level.raw[ngrams], _histogram(totals)
+
+
+def log_evidence(counts: ShardedCounts, alphas: F64, shop: Workshop) -> float:
+    """Return ln P(text), with each context's distribution integrated out."""
+    parts = counts.summaries(partial(_log_evidence, _whole_contexts(counts), alphas), shop)
+    return math.fsum(chain.from_iterable(parts))
+
+
+def _log_evidence(contexts: list[range], alphas: F64, level: LevelCounts) -> float:
+    words, raw, totals = _events(contexts, level)
+    seen = _log_rising(alphas[words], _Histogram(raw.astype(np.float64), np.ones(len(raw))))
     return seen - _log_rising(np.array([alphas.sum()]), totals)
 
 
-def most_evident_alpha(counts: ShardedCounts, threads: int) -> float:
+def most_evident_alpha(counts: ShardedCounts, shop: Workshop) -> float:
     """Return the alpha, the same for all words, that maximises `log_evidence`."""
-    _, raw, totals = _events(counts, threads)
-    seen = _histogram(raw, threads)
+    parts = counts.summaries(partial(_event_histograms, _whole_contexts(counts)), shop)
+    seen, totals = map(_merged, zip(*chain.from_iterable(parts), strict=True))
     if totals.counts.max(initial=0) < 2:  # no context was seen twice, so every alpha is as good
         return 1.0
     size = np.count_nonzero(counts.predictable)
@@ -133,17 +141,25 @@ def most_evident_alpha(counts: ShardedCounts, threads: int) -> float:
     )
 
 
-def alphas_from_variety(counts: ShardedCounts, threads: int) -> F64:
+def _event_histograms(contexts: list[range], level: LevelCounts) -> tuple[_Histogram, _Histogram]:
+    _, raw, totals = _events(contexts, level)
+    return _histogram(raw), totals
+
+
+def alphas_from_variety(counts: ShardedCounts, shop: Workshop) -> F64:
     """Return, per order, the alpha that best explains how many distinct words each context has.
 
     This maximises Ewens's formula, which is the evidence when the prior mean is spread thinly.
     """
 
-    def choose(parts: list[LevelCounts]) -> float:
-        totals = _histogram(_context_totals(parts, threads), threads)
-        distinct = sum(np.count_nonzero(part.raw) for part in parts)
+    def choose(parts: list[tuple[int, _Histogram]]) -> float:
+        distinct, totals = sum(part[0] for part in parts), _merged(part[1] for part in parts)
         if distinct in (totals.times @ (totals.counts > 0), totals.times @ totals.counts):
             return 1.0  # no context varies, or none repeats: the maximum is at 0 or infinity
         return best_alpha(lambda a: distinct * math.log(a) - _log_rising(np.array([a]), totals))
 
-    return np.array([choose(counts.of_order(n + 1)) for n in range(counts.order)])
+    return np.array(list(map(choose, counts.summaries(_variety, shop))))
+
+
+def _variety(level: LevelCounts) -> tuple[int, _Histogram]:
+    return int(np.count_nonzero(level.raw)), _histogram(level.sums_by_context(level.raw))

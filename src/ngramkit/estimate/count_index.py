@@ -1,15 +1,13 @@
 """Looking counts up, and listing them."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
 from ngramkit.errors import OptionError
-from ngramkit.estimate.counting import LevelCounts, ShardedCounts
+from ngramkit.estimate.count_columns import ShardedCounts
 from ngramkit.system.arrays import I64, U32, Unsigned
-from ngramkit.tables.assembly import parents_of
+from ngramkit.tables.lists import list_starts, parents_of
 from ngramkit.text.markers import BOS, NO_WORD
 from ngramkit.text.sentences import Sentence
 from ngramkit.text.tokenizers import Tokenizer
@@ -21,7 +19,6 @@ class CountIndex:
     def __init__(self, counts: ShardedCounts, tokenizer: Tokenizer) -> None:
         self._counts = counts
         self._tokenizer = tokenizer
-        self._first_words = [int(shard[0].shape.words[0]) for shard in counts.shards]
         self._list_starts: dict[tuple[int, int], I64] = {}
 
     @property
@@ -48,48 +45,57 @@ class CountIndex:
 
     def _following(self, context: Sequence[int]) -> tuple[U32, Unsigned]:
         """Return the ids seen after a context, in order, with their counts."""
-        if not context:
-            return self._unigrams.shape.words, self._unigrams.raw
-        index = bisect_right(self._first_words, context[0]) - 1
-        shard = self._counts.shards[index]
-        first, end = 0, len(shard[0].raw)
+        ngrams = slice(0, len(self._counts.vocabulary))
         for depth, word in enumerate(context):
-            words = shard[depth].shape.words
-            at = first + int(np.searchsorted(words[first:end], np.uint32(word)))
-            if at == end or words[at] != word:
-                return words[:0], shard[depth].raw[:0]
-            if (index, depth) not in self._list_starts:
-                self._list_starts[index, depth] = shard[depth + 1].list_starts()
-            first, end = self._list_starts[index, depth][at : at + 2].tolist()
-        level = shard[len(context)]
-        return level.shape.words[first:end], level.raw[first:end]
+            words = self._counts.orders[depth].lists.words[ngrams]
+            at = int(np.searchsorted(words, np.uint32(word)))
+            is_there = at < len(words) and words[at] == word
+            ngrams = self._list_of(depth + 1, ngrams.start + at) if is_there else slice(0, 0)
+        order = self._counts.orders[len(context)]
+        return order.lists.words[ngrams], order.raw[
+            ngrams
+        ] if context else self._counts.unigrams.raw
 
-    @cached_property
-    def _unigrams(self) -> LevelCounts:
-        return self._counts.of_order(1)[0]
+    def _list_of(self, depth: int, context: int) -> slice:
+        lists = self._counts.orders[depth].lists
+        part = int(lists.parts_with(context))
+        span = lists.span(part)
+        if (depth, part) not in self._list_starts:
+            starts = span.ngrams.start + list_starts(lists.sizes[span.contexts])
+            self._list_starts[depth, part] = starts
+        at = context - span.contexts.start
+        return slice(*self._list_starts[depth, part][at : at + 2].tolist())
 
 
-def shard_counts(counts: ShardedCounts, shard: int, order: int) -> I64:
-    """Return a shard's counts of one order as users see them."""
-    level = counts.shards[shard][order - 1]
-    found = level.raw.astype(np.int64)
-    if order == 1 and counts.boundaries:
-        found[level.shape.words == BOS] = counts.sentences
+def shown_counts(counts: ShardedCounts, order: int, ngrams: slice) -> I64:
+    """Return some counts of one order as users see them."""
+    found = counts.orders[order - 1].raw[ngrams].astype(np.int64)
+    if order == 1 and counts.boundaries and ngrams.start <= BOS < ngrams.stop:
+        found[BOS - ngrams.start] = counts.sentences
     return found
 
 
-def shard_ngrams(counts: ShardedCounts, shard: int, order: int, chosen: I64) -> U32:
-    """Return some of a shard's n-grams of one order, as rows of ids."""
-    rows = np.empty((len(chosen), order), np.uint32)
-    for depth in reversed(range(order)):
-        shape = counts.shards[shard][depth].shape
-        rows[:, depth] = shape.words[chosen]
-        chosen = parents_of(shape.list_sizes.astype(np.uint32))[chosen].astype(np.int64)
+def parts_of(counts: ShardedCounts, order: int) -> list[slice]:
+    lists = counts.orders[order - 1].lists
+    return [lists.span(part).ngrams for part in lists.parts]
+
+
+def ngrams_at(counts: ShardedCounts, order: int, indices: I64) -> U32:
+    """Return n-grams as rows of ids. The indices must rise, and should lie close together."""
+    rows = np.empty((len(indices), order), np.uint32)
+    for depth in reversed(range(order if len(indices) else 0)):
+        lists = counts.orders[depth].lists
+        first, last = np.searchsorted(lists.cuts[1:-1, 1], indices[[0, -1]], "right").tolist()
+        span = lists.span(first, last + 1)
+        indices = indices - span.ngrams.start
+        rows[:, depth] = lists.words[span.ngrams][indices]
+        parents = parents_of(lists.sizes[span.contexts])
+        indices = parents[indices].astype(np.int64) + span.contexts.start
     return rows
 
 
-def listed(counts: ShardedCounts, shard: int, order: int) -> tuple[U32, I64]:
-    """Return the n-grams of one shard and order that occur, with their counts."""
-    found = shard_counts(counts, shard, order)
+def listed(counts: ShardedCounts, order: int, ngrams: slice) -> tuple[U32, I64]:
+    """Return those of some n-grams that occur, with their counts."""
+    found = shown_counts(counts, order, ngrams)
     chosen = np.flatnonzero(found)
-    return shard_ngrams(counts, shard, order, chosen), found[chosen]
+    return ngrams_at(counts, order, chosen + ngrams.start), found[chosen]

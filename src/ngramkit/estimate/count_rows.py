@@ -6,15 +6,16 @@ seen before it, which is what its adjusted count needs.
 """
 
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 
-from ngramkit.estimate.count_index import shard_counts, shard_ngrams
-from ngramkit.estimate.counting import LevelCounts, ShardedCounts
-from ngramkit.system.arrays import U32, mapped_zeros
-from ngramkit.system.threads import run_all
-from ngramkit.tables.assembly import keep_level, narrowed
+from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
+from ngramkit.estimate.count_index import ngrams_at, shown_counts
+from ngramkit.estimate.seams import ShardLevel, join_shards
+from ngramkit.system.arrays import U32, mapped_zeros, narrowed
+from ngramkit.system.jobs import Keep
+from ngramkit.system.workshop import Workshop
 from ngramkit.tables.grouping import Bucket, bucket_by_first_word, refine
 from ngramkit.text.markers import BOS, EOS, NO_WORD
 from ngramkit.text.vocabulary import Vocabulary
@@ -47,29 +48,34 @@ def counts_from_rows(
         sections += [range(start + skip, end + skip, width) for skip in range(min(order, 2))]
 
     buckets = bucket_by_first_word(cells, sections, len(vocabulary), threads)
-    shards = run_all(lambda b: _shard(b, len(by_order)), buckets, threads, "sorting")
-    unigrams = np.concatenate([shard[0].raw for shard in shards])
+    shop = Workshop(threads)
+    shards = shop.map("sorting", partial(_shard, len(by_order)), buckets)
+    orders = join_shards(shards, len(vocabulary), 1)
+    unigrams = orders[0].raw[:]
     boundaries = bool(unigrams[EOS])
     tokens = int(unigrams.sum(dtype=np.int64))
-    bigrams = sum(int(shard[1].raw.sum(dtype=np.int64)) for shard in shards if len(shard) > 1)
+    bigrams = sum(int(order.raw[:].sum(dtype=np.int64)) for order in orders[1:2])
     sentences = int(unigrams[EOS]) if boundaries else tokens - bigrams if bigrams else 0
-    counts = ShardedCounts(vocabulary, shards, sentences, tokens, boundaries)
-    run_all(lambda shard: _require_whole_contexts(counts, shard), range(len(shards)), threads)
+    counts = ShardedCounts(vocabulary, orders, sentences, tokens, boundaries)
+    counts.summaries(partial(_require_whole_contexts, counts), shop)
     return counts
 
 
-def _require_whole_contexts(counts: ShardedCounts, shard: int) -> None:
+def _require_whole_contexts(counts: ShardedCounts, level: LevelCounts) -> None:
     """Methods take c(h) to be the sum of c(h w), which only the end of a line can fall short of."""
-    for order, (above, level) in enumerate(pairwise(counts.shards[shard]), 1):
-        own = shard_counts(counts, shard, order) * (above.shape.words != EOS)
-        following = level.sums_by_context(level.raw)
-        wrong = following != own if counts.boundaries else following > own
-        if wrong.any():
-            raise BadRowError(
-                shard_ngrams(counts, shard, order, np.flatnonzero(wrong)[:1])[0],
-                "does not have the count of the longer ones that start with it. To leave out rare "
-                "n-grams, keep the table whole and use --min-counts",
-            )
+    order, contexts = level.order - 1, level.span.contexts
+    if not order:
+        return
+    last_words = counts.orders[order - 1].lists.words[contexts]
+    own = shown_counts(counts, order, contexts) * (last_words != EOS)
+    following = level.sums_by_context(level.raw)
+    wrong = following != own if counts.boundaries else following > own
+    if wrong.any():
+        raise BadRowError(
+            ngrams_at(counts, order, np.flatnonzero(wrong)[:1] + contexts.start)[0],
+            "does not have the count of the longer ones that start with it. To leave out rare "
+            "n-grams, keep the table whole and use --min-counts",
+        )
 
 
 def _require_markers_at_ends(ngrams: U32) -> None:
@@ -78,7 +84,7 @@ def _require_markers_at_ends(ngrams: U32) -> None:
         raise BadRowError(ngrams[misplaced.argmax()], "has <s> or </s> inside it")
 
 
-def _shard(bucket: Bucket, order: int) -> list[LevelCounts]:
+def _shard(order: int, bucket: Bucket, keep: Keep) -> list[ShardLevel]:
     is_whole_row = bucket.words_at(-1) == NO_WORD
     levels = []
     for length, groups in enumerate(refine(bucket, order, stop=NO_WORD), 1):
@@ -104,6 +110,10 @@ def _shard(bucket: Bucket, order: int) -> list[LevelCounts]:
         adjusted = words_before + sentence_starts
         if length == 1:
             raw[groups.words == BOS] = adjusted[groups.words == BOS] = 0
-        shape, kept = keep_level(groups, [narrowed(c.astype(np.uint32)) for c in (raw, adjusted)])
-        levels.append(LevelCounts(shape, *kept))
+        numbers = (narrowed(column.astype(np.uint32)) for column in (raw, adjusted))
+        levels.append(
+            ShardLevel._make(
+                [*keep(narrowed(groups.list_sizes), groups.words, *numbers), None, None]
+            )
+        )
     return levels

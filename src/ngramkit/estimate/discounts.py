@@ -1,21 +1,21 @@
 """Estimating discounts from t_k, the number of n-grams whose count is k."""
 
-from collections.abc import Sequence
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
 from ngramkit.errors import warn
-from ngramkit.estimate.counting import ShardedCounts
+from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
+from ngramkit.estimate.rules import Settings
 from ngramkit.system.arrays import F64
+from ngramkit.system.workshop import Workshop
 
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 KATZ_LARGEST_DISCOUNTED = 5
 
 
-def absolute_discounts(
-    counts: ShardedCounts, kind: str, classes: int, fallback: Sequence[float] | None, *, quiet: bool
-) -> F64:
+def absolute_discounts(counts: ShardedCounts, kind: str, classes: int, settings: Settings) -> F64:
     """Return D_k = k - (k + 1) Y t_(k+1) / t_k per order, where Y = t_1 / (t_1 + 2 t_2).
 
     D_1 comes to Y, which is Ney's estimate for a single discount.
@@ -31,12 +31,13 @@ def absolute_discounts(
         usable = t[2] and all(0 < discount <= k for k, discount in found.items())
         return list(map(float, found.values())) if usable else None
 
-    estimates = [estimate(t) for t in _counts_of_counts(counts, kind, classes + 1)]
-    fallback = (fallback or FALLBACK_DISCOUNTS)[:classes]
+    estimates = [estimate(t) for t in _counts_of_counts(counts, kind, classes + 1, settings.shop)]
+    fallback = (settings.fallback or FALLBACK_DISCOUNTS)[:classes]
+    quiet = settings.dev is not None  # they are only where the fitting starts
     return _with_fallback(estimates, list(fallback), ", ".join(f"{d:g}" for d in fallback), quiet)
 
 
-def good_turing_discounts(counts: ShardedCounts) -> F64:
+def good_turing_discounts(counts: ShardedCounts, shop: Workshop) -> F64:
     """Return, per order, what Katz takes from the counts 1 to 5, and then 0 for larger ones.
 
     Where that would not leave each count in (0, k), fewer counts are discounted.
@@ -55,17 +56,20 @@ def good_turing_discounts(counts: ShardedCounts) -> F64:
                     return [float(found.get(k, 0)) for k in range(1, size + 1)]
         return None
 
-    estimates = [estimate(t) for t in _counts_of_counts(counts, "raw", size)]
+    estimates = [estimate(t) for t in _counts_of_counts(counts, "raw", size, shop)]
     fallback = FALLBACK_DISCOUNTS[0]
     return _with_fallback(estimates, [fallback] * size, f"{fallback:g}", quiet=False)
 
 
-def _counts_of_counts(counts: ShardedCounts, kind: str, largest: int) -> list[dict[int, int]]:
-    orders = ([getattr(p, kind) for p in counts.of_order(n + 1)] for n in range(counts.order))
-    return [
-        {k: sum(int(np.count_nonzero(part == k)) for part in parts) for k in range(1, largest + 1)}
-        for parts in orders
-    ]
+def _counts_of_counts(
+    counts: ShardedCounts, kind: str, largest: int, shop: Workshop
+) -> list[dict[int, int]]:
+    orders = counts.summaries(partial(_small_counts, kind, largest), shop)
+    return [dict(enumerate(np.sum(parts, axis=0).tolist(), 1)) for parts in orders]
+
+
+def _small_counts(kind: str, largest: int, level: LevelCounts) -> list[int]:
+    return [int(np.count_nonzero(getattr(level, kind) == k)) for k in range(1, largest + 1)]
 
 
 def _with_fallback(

@@ -6,14 +6,16 @@ The counts that each held-out token meets are gathered once. Every method with p
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ngramkit.estimate.concentrations import LARGEST_ALPHA, SMALLEST_ALPHA, best_alpha
-from ngramkit.estimate.counting import LevelCounts, ShardedCounts
+from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
+from ngramkit.estimate.following import follow
 from ngramkit.system.arrays import F64, I64, U32
-from ngramkit.tables.assembly import parents_of
+from ngramkit.system.workshop import Workshop
 from ngramkit.text.markers import BOS, NO_WORD
 
 _SMALLEST_DISCOUNT = 0.01
@@ -29,44 +31,26 @@ class Met(NamedTuple):
     uniform: float
 
 
-def gather(counts: ShardedCounts, ids: U32, kind: str, classes: int) -> Met:
+def gather(counts: ShardedCounts, ids: U32, kind: str, classes: int, shop: Workshop) -> Met:
     opens = (ids == BOS) | (ids == NO_WORD)
-    found, totals = np.zeros((2, counts.order, len(ids)))
-    followers = np.zeros((counts.order, classes, len(ids)))
-
-    def meet(depth: int, level: LevelCounts, contexts: I64, tokens: I64) -> tuple[I64, I64]:
-        """Look tokens up under contexts. Return those that are there, with their n-grams."""
-        values = getattr(level, kind)
-        totals[depth, tokens] = level.sums_by_context(values)[contexts]
-        for k in range(1, classes + 1):
-            in_class = values == k if k < classes else values >= k
-            followers[depth, k - 1, tokens] = level.sums_by_context(in_class)[contexts]
-        parents = parents_of(level.shape.list_sizes.astype(np.uint32)).astype(np.int64)
-        keys = np.append(parents << 32 | level.shape.words, np.iinfo(np.int64).max)
-        wanted = contexts << 32 | ids[tokens]
-        ngrams = np.searchsorted(keys, wanted)
-        there = keys[ngrams] == wanted
-        found[depth, tokens[there]] = values[ngrams[there]]
-        return ngrams[there], tokens[there]
+    met = np.zeros((counts.order, 2 + classes, len(ids)))
+    describe = partial(_describe, kind, classes)
+    for depth, (tokens, answers) in enumerate(follow(counts, ids, describe, shop)):
+        met[depth][:, tokens] = np.concatenate(answers, axis=1)
 
     tokens = np.flatnonzero(~opens)
-    meet(0, counts.of_order(1)[0], np.zeros_like(tokens), tokens)
-    by_word = np.argsort(ids)
-    sorted_ids = ids[by_word]
-    goes_on = np.append(~opens[1:], False)
-    for unigrams, *longer in counts.shards:
-        words = unigrams.shape.words
-        reached = by_word[slice(*np.searchsorted(sorted_ids, [words[0], words[-1] + 1]))]
-        ngrams = ids[reached].astype(np.int64) - words[0]
-        for depth, level in enumerate(longer, 1):
-            going = goes_on[reached]
-            ngrams, reached = meet(depth, level, ngrams[going], reached[going] + 1)
-
     opener = np.maximum.accumulate(np.where(opens, np.arange(len(ids)), 0))[tokens]
     longest = np.minimum(tokens - opener - (ids[opener] == NO_WORD), counts.order - 1)
     uniform = 1 / np.count_nonzero(counts.predictable)
-    met = (np.take(array, tokens, axis=-1) for array in (found, totals, followers))
-    return Met(next(met), next(met), next(met), longest, float(uniform))
+    met = np.take(met, tokens, axis=-1)
+    return Met(met[:, 0], met[:, 1], met[:, 2:], longest, float(uniform))
+
+
+def _describe(kind: str, classes: int, level: LevelCounts, contexts: I64, ngrams: I64) -> I64:
+    values = getattr(level, kind)
+    in_classes = [*(values == k for k in range(1, classes)), values >= classes]
+    sums = (level.sums_by_context(summed)[contexts] for summed in (values, *in_classes))
+    return np.array([np.append(values, 0)[ngrams], *sums], np.int64)
 
 
 def loss(met: Met, discounts: F64, strengths: F64) -> tuple[float, F64, F64]:
@@ -95,16 +79,16 @@ def loss(met: Met, discounts: F64, strengths: F64) -> tuple[float, F64, F64]:
     return -float(np.log(probs[-1]).mean()), by_discount, by_strength
 
 
-def fit_discounts(counts: ShardedCounts, dev: U32, kind: str, start: F64) -> F64:
-    met = gather(counts, dev, kind, classes=start.shape[1])
+def fit_discounts(counts: ShardedCounts, dev: U32, kind: str, start: F64, shop: Workshop) -> F64:
+    met = gather(counts, dev, kind, start.shape[1], shop)
     no_strength = np.zeros(counts.order)
     largest = np.broadcast_to(np.arange(1.0, start.shape[1] + 1), start.shape)
     bounds = np.minimum(start, _SMALLEST_DISCOUNT), largest
     return _minimise(lambda discounts: loss(met, discounts, no_strength)[:2], start, *bounds)
 
 
-def fit_strengths(counts: ShardedCounts, dev: U32, start: F64) -> F64:
-    met = gather(counts, dev, "raw", classes=1)
+def fit_strengths(counts: ShardedCounts, dev: U32, start: F64, shop: Workshop) -> F64:
+    met = gather(counts, dev, "raw", 1, shop)
 
     def objective(logs: F64) -> tuple[float, F64]:
         value, _, gradient = loss(met, np.zeros((counts.order, 1)), np.exp(logs))
@@ -114,9 +98,9 @@ def fit_strengths(counts: ShardedCounts, dev: U32, start: F64) -> F64:
     return np.exp(_minimise(objective, np.log(start), low, high))
 
 
-def fit_alpha(counts: ShardedCounts, dev: U32) -> float:
+def fit_alpha(counts: ShardedCounts, dev: U32, shop: Workshop) -> float:
     """Fit the plain Dirichlet's alpha, for which only the longest context counts."""
-    met = gather(counts, dev, "raw", classes=1)
+    met = gather(counts, dev, "raw", 1, shop)
     own = (met.longest, np.arange(len(met.longest)))
     found, totals = met.counts[own], met.totals[own]
     return best_alpha(lambda a: float(np.log((found + a) / (totals + a / met.uniform)).sum()))

@@ -1,82 +1,99 @@
-"""Turning counts and a smoothing rule into a finished trie.
+"""Turning counts and a smoothing rule into probabilities, an order at a time from the lowest.
 
-1. Per shard: divide each context's weights by their sum. Store an n-gram's share as its PROB and a
-   context's leftover as its BACKOFF.
-2. Spend the leftovers as the rule says. For most, that is an order at a time from the lowest:
-   p(w|h) = share(h w) + leftover(h) p(w|h'). Unigrams back off to the uniform distribution.
-3. Take logarithms.
+1. Divide each context's weights by their sum. That gives each n-gram's share, and each context's
+   leftover, which becomes its back-off weight.
+2. Spend the leftovers as the rule says. For most, p(w|h) = share(h w) + leftover(h) p(w|h').
+   Unigrams back off to the uniform distribution.
 """
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from ngramkit.estimate.backing_off import back_off
-from ngramkit.estimate.counting import LevelCounts, ShardedCounts
-from ngramkit.estimate.logarithms import logarithms, take_logarithms
+from ngramkit.estimate.count_columns import LevelCounts, OrderCounts, ShardedCounts
 from ngramkit.estimate.rules import Division, Leftover, Smoothing
-from ngramkit.estimate.suffixes import Run, visit_with_suffixes
-from ngramkit.estimate.thresholds import Mask, Pruning
-from ngramkit.system.arrays import F32, F64, U32, frozen, mapped_zeros
-from ngramkit.system.intrinsics import choose
+from ngramkit.estimate.suffixes import ANSWERING, Suffixes, Upper, find_suffixes
+from ngramkit.estimate.thresholds import Mask, Pruned, Pruning
+from ngramkit.estimate.windows import Finished
+from ngramkit.system.arrays import F32, F64, U32
+from ngramkit.system.columns import Column, Piece, columns
 from ngramkit.system.jit import kernel
-from ngramkit.tables import layout
-from ngramkit.tables.assembly import Numbers, assemble, parents_of, slot_counts
-from ngramkit.tables.layout import BACKOFF, PROB, Trie, cell, level_at
+from ngramkit.system.jobs import Keep
+from ngramkit.system.workshop import Workshop
+from ngramkit.tables.lists import Ngrams, parents_of, word_list
+
+
+class _Step(NamedTuple):
+    """What the tasks of one order need."""
+
+    rule: Smoothing
+    counts: OrderCounts
+    pruned: Pruned | None
+    suffixes: Suffixes | None
+    is_top: bool
 
 
 def estimate(
-    counts: ShardedCounts, rule: Smoothing, pruning: Pruning | None, threads: int
-) -> tuple[Trie, U32 | None]:
-    """Return the read-only trie; and each record's count, if scores are ratios of counts."""
-    unigram_probs = _unigram_probs(counts, rule, pruning.words if pruning else None)
+    counts: ShardedCounts, rule: Smoothing, pruning: Pruning | None, shop: Workshop
+) -> list[Ngrams]:
+    """Return each order's plain probabilities; and its counts, if scores are ratios of counts."""
+    probs = _unigram_probs(counts, rule, pruning.words if pruning else None)
+    probs = probs[pruning.words] if pruning else probs
+    is_katz = rule.leftover is Leftover.UNSEEN_WORDS
+    looks_back = is_katz or rule.leftover is Leftover.SHORTER_CONTEXT
+    masses = Column([np.array([probs.sum(dtype=np.float64)])]) if is_katz else None
+    lower = Finished(word_list(len(probs)), Column([probs]), masses)
+    context_suffixes = Column([np.zeros(len(probs), np.uint32)])
 
-    def numbers_of(shard: int, contexts: list[U32]) -> list[Numbers]:
-        levels = counts.shards[shard]
-        masks = pruning.masks[shard] if pruning else [None] * len(levels)
-        if pruning:
-            contexts = [parents_of(level.shape.list_sizes.astype(np.uint32)) for level in levels]
-        shares = [unigram_probs[levels[0].shape.words]]
-        leftovers = []
-        for depth, level in enumerate(levels[1:], 1):
-            division = _divided(rule, depth + 1, level, masks[depth])
-            share, leftover = _normalised(division, level, contexts[depth])
-            if rule.floor is not None:
-                _add_floor(share, leftover, contexts[depth], level.shape.words, rule.floor)
-            if rule.leftover is Leftover.NOWHERE:
-                leftover[:] = rule.factor
-            shares.append(share)
-            leftovers.append(leftover)
-        if pruning:
-            shares = [share[mask] for share, mask in zip(shares, masks, strict=True)]
-            leftovers = [leftover[mask] for leftover, mask in zip(leftovers, masks, strict=False)]
-        return list(map(Numbers, shares, [*leftovers, np.empty(0, np.float32)]))
-
-    shapes = pruning.shapes if pruning else [[level.shape for level in s] for s in counts.shards]
-    level_ends = np.cumsum(slot_counts(shapes).sum(axis=0))
-    has_ratios = rule.leftover in (Leftover.FLOOR, Leftover.NOWHERE) and not pruning
-    record_counts = mapped_zeros(level_ends[-1] if has_ratios else 0, np.uint32)
-
-    def keep_counts(shard: int, depth: int, slots: U32) -> None:
-        record_counts[level_ends[depth - 1] if depth else 0 :][slots] = counts.shards[shard][
-            depth
-        ].raw
-
-    placed = keep_counts if has_ratios else None
-    trie = assemble(shapes, numbers_of, threads, logarithms=False, placed=placed)
-    if rule.leftover is Leftover.SHORTER_CONTEXT:
-        visit_with_suffixes(trie, lambda run: _interpolate(trie, run), threads)
-    elif rule.leftover is Leftover.UNSEEN_WORDS:
-        back_off(trie, threads)
-    take_logarithms(trie, threads)
-
-    floor = logarithms(np.empty(0) if rule.floor is None else rule.floor)
-    unseen_backoff = logarithms(np.array([rule.factor])).item()
-    trie = layout.read_only(trie._replace(floor=floor, unseen_backoff=unseen_backoff))
-    return trie, frozen(record_counts) if has_ratios else None
+    orders = []
+    for level in counts.orders[1:]:
+        pruned = pruning.orders[level.order - 2] if pruning else None
+        lists = pruned.lists if pruned else level.lists
+        upper = Upper(lists, context_suffixes)
+        suffixes = find_suffixes(upper, lower, len(probs), shop) if looks_back else None
+        step = _Step(rule, level, pruned, suffixes, level.order == counts.order)
+        found = shop.map(f"smoothing order {level.order}", partial(_smooth, step), lists.parts)
+        shop.discard(ANSWERING)
+        del step, suffixes  # before the next window is loaded
+        own_probs, backoffs, context_suffixes, masses = columns(found)
+        orders.append(Ngrams(lower.lists, lower.probs, backoffs))
+        lower = Finished(lists, own_probs, masses if is_katz else None)
+    orders.append(Ngrams(lower.lists, lower.probs))
+    if looks_back or pruning:
+        return orders
+    return [o._replace(counts=level.raw) for o, level in zip(orders, counts.orders, strict=True)]
 
 
-def _divided(rule: Smoothing, order: int, level: LevelCounts, staying: Mask | None) -> Division:
+def _smooth(step: _Step, part: int, keep: Keep) -> list[Piece]:
+    rule, level = step.rule, step.counts.part(part)
+    contexts = parents_of(level.list_sizes)
+    staying = step.pruned.ngrams[level.span.ngrams] if step.pruned else None
+    probs, leftovers = _normalised(_divided(rule, level, staying), level, contexts)
+    if rule.floor is not None:
+        _add_floor(probs, leftovers, contexts, level.words, rule.floor)
+    if rule.leftover is Leftover.NOWHERE:
+        leftovers[:] = rule.factor
+    if step.pruned:
+        probs, leftovers = probs[staying], leftovers[step.pruned.contexts[level.span.contexts]]
+        contexts = step.pruned.lists.read(part)[0]
+
+    suffixes, masses = np.empty(0, np.uint32), np.empty(0)
+    if step.suffixes:
+        lower = step.suffixes.of(part, contexts)
+        suffixes = lower.indices
+        if rule.leftover is Leftover.UNSEEN_WORDS:
+            masses = back_off(probs, leftovers, contexts, lower)
+        else:
+            _interpolate(probs, leftovers, contexts, lower.probs)
+    needed = slice(0 if step.is_top else None)
+    return keep(probs, leftovers, suffixes[needed], masses[needed])
+
+
+def _divided(rule: Smoothing, level: LevelCounts, staying: Mask | None) -> Division:
     """An n-gram that is left out passes all it has; unless nothing could take it, as in MLE."""
-    division = rule.divide(order, level)
+    division = rule.divide(level)
     if staying is None:
         return division
     can_pass = rule.floor is None or division.strength > 0
@@ -85,21 +102,21 @@ def _divided(rule: Smoothing, order: int, level: LevelCounts, staying: Mask | No
 
 
 def _unigram_probs(counts: ShardedCounts, rule: Smoothing, staying: Mask | None) -> F32:
-    (level,) = counts.of_order(1)
+    level = counts.unigrams
     contexts = np.zeros(len(level.raw), np.uint32)
-    probs, leftover = _normalised(_divided(rule, 1, level, staying), level, contexts)
+    probs, leftover = _normalised(_divided(rule, level, staying), level, contexts)
     takers = counts.predictable & (True if staying is None else staying)
     if rule.leftover is Leftover.UNSEEN_WORDS and (takers & (level.raw == 0)).any():
         takers &= level.raw == 0
     base = rule.floor if rule.base is None else rule.base
     base = takers / np.count_nonzero(takers) if base is None else base
-    _add_floor(probs, leftover, contexts, level.shape.words, base)
+    _add_floor(probs, leftover, contexts, level.words, base)
     return probs
 
 
 def _normalised(division: Division, level: LevelCounts, contexts: U32) -> tuple[F32, F32]:
     shares = np.empty(len(contexts), np.float32)
-    leftovers = np.empty(len(level.shape.list_sizes), np.float32)
+    leftovers = np.empty(len(level.list_sizes), np.float32)
     totals, passed = np.zeros((2, len(leftovers)))
     _normalise(division, contexts, totals, passed, shares, leftovers)
     return shares, leftovers
@@ -129,11 +146,6 @@ def _add_floor(shares: F32, leftovers: F32, contexts: U32, words: U32, floor: F6
 
 
 @kernel
-def _interpolate(trie: Trie, run: Run) -> None:
-    level, above = level_at(trie, run.depth), level_at(trie, run.depth - 1)
-    for index in range(len(run.parents)):
-        leftover = trie.values[cell(above, run.first_context + run.parents[index], BACKOFF)]
-        at = cell(level, run.first_slot + index, PROB)
-        share = trie.values[at]
-        prob = np.float32(share + leftover * np.float64(run.lower[index]))
-        trie.values[at] = choose(share == share, prob, share)  # a gap keeps its NaN
+def _interpolate(shares: F32, leftovers: F32, contexts: U32, lower: F32) -> None:
+    for index in range(len(shares)):
+        shares[index] += leftovers[contexts[index]] * np.float64(lower[index])

@@ -1,19 +1,27 @@
 """The user's choice of smoothing: checked before the counting, and carried out after it."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from ngramkit.errors import OptionError, TextError, require_positive, warn
-from ngramkit.estimate.counting import ShardedCounts
+from ngramkit.estimate.count_columns import ShardedCounts
 from ngramkit.estimate.interpolation import estimate
 from ngramkit.estimate.rules import Alpha, Leftover, Settings, Smoothing
 from ngramkit.estimate.smoothing import METHODS
 from ngramkit.estimate.thresholds import Pruning, prune
-from ngramkit.system.arrays import U32
+from ngramkit.system.arrays import U32, frozen
+from ngramkit.system.logarithms import logarithms
+from ngramkit.system.workshop import Workshop
+from ngramkit.tables import layout
+from ngramkit.tables.assembly import assemble, require_few_enough
+from ngramkit.tables.lists import Ngrams
 from ngramkit.tables.tables import Tables
 from ngramkit.text.markers import Framing
 from ngramkit.text.numbering import frame_block
 from ngramkit.text.sources import Text, kept_text
 from ngramkit.text.tokenizers import Tokenizer
+from ngramkit.text.vocabulary import Vocabulary
 
 DEFAULT_SMOOTHING = "modified-kneser-ney"
 
@@ -41,15 +49,22 @@ class Recipe:
             dev = None
         self._dev = None if dev is None else kept_text(dev)
 
-    def tables(
-        self, counts: ShardedCounts, tokenizer: Tokenizer, min_counts: list[int], threads: int
-    ) -> Tables:
-        settings = Settings(self._alpha, self._discount, self._dev_ids(counts, tokenizer), threads)
+    def estimate(
+        self, counts: ShardedCounts, tokenizer: Tokenizer, min_counts: list[int], shop: Workshop
+    ) -> "Estimate":
+        shop.depend_on((self._name, min_counts))
+        pruning = prune(counts, [1, *min_counts[1:]], shop)  # rare words are <unk> by now
+        kept = (
+            [o.lists for o in pruning.orders] if pruning else [o.lists for o in counts.orders[1:]]
+        )
+        for order, lists in enumerate(kept, 2):
+            require_few_enough(order, len(lists.words))
+        settings = Settings(self._alpha, self._discount, self._dev_ids(counts, tokenizer), shop)
+        shop.depend_on(settings.dev)
         rule = self._method.smooth(counts, settings)
         if max(min_counts) > 1:
             rule.parameters["min_counts"] = min_counts
-        pruning = prune(counts, [1, *min_counts[1:]], threads)  # rare words are <unk> by now
-        return smoothed_tables(counts, tokenizer, self._name, rule, threads, pruning)
+        return smoothed(counts, self._name, rule, shop, pruning)
 
     def _dev_ids(self, counts: ShardedCounts, tokenizer: Tokenizer) -> U32 | None:
         if self._dev is None:
@@ -64,25 +79,40 @@ class Recipe:
         return np.concatenate(parts)
 
 
-def smoothed_tables(
+class Estimate(NamedTuple):
+    """A model as columns. The counts can be dropped before it is laid out."""
+
+    vocabulary: Vocabulary
+    orders: list[Ngrams]
+    rule: Smoothing
+    training: dict[str, Any]
+    boundaries: bool
+
+    def tables(self, tokenizer: Tokenizer, shop: Workshop) -> Tables:
+        trie, counts = assemble(self.orders, shop, take_logarithms=True)
+        floor = logarithms(np.empty(0) if self.rule.floor is None else self.rule.floor)
+        unseen_backoff = logarithms(np.array([self.rule.factor])).item()
+        return Tables(
+            self.vocabulary,
+            layout.read_only(trie._replace(floor=floor, unseen_backoff=unseen_backoff)),
+            tuple(len(order.probs) for order in self.orders),
+            tokenizer,
+            self.training | self.rule.parameters,
+            self.boundaries,
+            is_probability=self.rule.leftover is not Leftover.NOWHERE,
+            counts=None if counts is None else frozen(counts),
+        )
+
+
+def smoothed(
     counts: ShardedCounts,
-    tokenizer: Tokenizer,
     name: str,
     rule: Smoothing,
-    threads: int,
+    shop: Workshop,
     pruning: Pruning | None = None,
-) -> Tables:
-    trie, record_counts = estimate(counts, rule, pruning, threads)
-    shapes = pruning.shapes if pruning else [[level.shape for level in s] for s in counts.shards]
-    ngrams = tuple(sum(len(shard[n].words) for shard in shapes) for n in range(counts.order))
+) -> Estimate:
     training = {"smoothing": name, "sentences": counts.sentences, "tokens": counts.tokens}
-    return Tables(
-        pruning.vocabulary if pruning else counts.vocabulary,
-        trie,
-        ngrams,
-        tokenizer,
-        training | rule.parameters,
-        counts.boundaries,
-        is_probability=rule.leftover is not Leftover.NOWHERE,
-        counts=record_counts,
-    )
+    vocabulary = pruning.vocabulary if pruning else counts.vocabulary
+    shop.depend_on(rule)
+    orders = estimate(counts, rule, pruning, shop)
+    return Estimate(vocabulary, orders, rule, training, counts.boundaries)

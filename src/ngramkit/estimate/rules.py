@@ -4,8 +4,9 @@ import enum
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ngramkit.estimate.counting import LevelCounts
+from ngramkit.estimate.count_columns import LevelCounts
 from ngramkit.system.arrays import F64, U32
+from ngramkit.system.workshop import Workshop
 
 Alpha = float | Mapping[str, float] | Sequence[float] | F64
 
@@ -16,7 +17,7 @@ class Settings(NamedTuple):
     alpha: Alpha | None
     discount: float | None
     dev: U32 | None  # framed ids of held-out text
-    threads: int
+    shop: Workshop
     fallback: Sequence[float] | None = None  # discounts for where they cannot be estimated
 
 
@@ -39,7 +40,7 @@ class Leftover(enum.Enum):
 
 
 class Smoothing(NamedTuple):
-    divide: Callable[[int, LevelCounts], Division]  # takes the n-grams' order
+    divide: Callable[[LevelCounts], Division]  # workers run it, so it must pickle
     parameters: dict[str, Any]  # stored in the model, as JSON
     leftover: Leftover = Leftover.SHORTER_CONTEXT
     floor: F64 | None = None

@@ -6,43 +6,49 @@ Here kept(h) and passed(h) are sums over the words seen after h. To add a method
 that returns a `Smoothing`, and name it in `METHODS`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ngramkit.errors import require_positive
 from ngramkit.estimate import concentrations, discounts, fitting
-from ngramkit.estimate.counting import LevelCounts, ShardedCounts
+from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
 from ngramkit.estimate.rules import Division, Leftover, Settings, Smoothing
-from ngramkit.system.arrays import F64, Unsigned
+from ngramkit.limits import MAX_ORDER
+from ngramkit.system.arrays import F64
 
 STUPID_BACKOFF_FACTOR = 0.4
 
 
-def _undiscounted(counts: Unsigned, strength: float = 0.0) -> Division:
-    return Division(counts.astype(np.float64), np.zeros(len(counts)), strength)
+def _undiscounted(level: LevelCounts, strengths: Sequence[float] = ()) -> Division:
+    strength = strengths[level.order - 1] if strengths else 0.0
+    return Division(level.raw.astype(np.float64), np.zeros(len(level.raw)), strength)
 
 
-def _discounted(counts: Unsigned, by_count: F64) -> Division:
-    """Take `by_count[k - 1]` from a count of k, and the last from any larger."""
-    discount = np.take([0.0, *by_count], counts, mode="clip")
-    return Division(counts - discount, discount)
+def _discounted(level: LevelCounts, kind: str, by_count: F64, reserve: float = 0.0) -> Division:
+    """Take its order's `by_count[k - 1]` from a count of k, and the last from any larger."""
+    counts = getattr(level, kind)
+    discount = np.take([0.0, *by_count[level.order - 1]], counts, mode="clip")
+    return Division(counts - discount, discount, reserve=reserve)
+
+
+def _one_for_each_word(level: LevelCounts) -> Division:
+    return Division(level.raw.astype(np.float64), (level.raw > 0).astype(np.float64))
 
 
 def mle(counts: ShardedCounts, settings: Settings) -> Smoothing:
     """c(h w) / c(h)."""
     floor = np.zeros(len(counts.vocabulary))
-    return Smoothing(lambda _, level: _undiscounted(level.raw), {}, Leftover.FLOOR, floor)
+    return Smoothing(_undiscounted, {}, Leftover.FLOOR, floor)
 
 
 def stupid_backoff(counts: ShardedCounts, settings: Settings) -> Smoothing:
     """c(h w) / c(h) if h w was seen, or else alpha times the score after h'."""
     given = STUPID_BACKOFF_FACTOR if settings.alpha is None else settings.alpha
     factor = require_positive("alpha", given, most=1)
-    return Smoothing(
-        lambda _, level: _undiscounted(level.raw), {"alpha": factor}, Leftover.NOWHERE, None, factor
-    )
+    return Smoothing(_undiscounted, {"alpha": factor}, Leftover.NOWHERE, None, factor)
 
 
 def dirichlet(counts: ShardedCounts, settings: Settings) -> Smoothing:
@@ -50,9 +56,9 @@ def dirichlet(counts: ShardedCounts, settings: Settings) -> Smoothing:
     alpha = settings.alpha
     if alpha is None:
         alpha = (
-            concentrations.most_evident_alpha(counts, settings.threads)
+            concentrations.most_evident_alpha(counts, settings.shop)
             if settings.dev is None
-            else fitting.fit_alpha(counts, settings.dev)
+            else fitting.fit_alpha(counts, settings.dev, settings.shop)
         )
     return dirichlet_with(
         concentrations.alpha_per_word(alpha, counts.vocabulary, counts.predictable)
@@ -66,9 +72,8 @@ def dirichlet_with(alphas: F64) -> Smoothing:
         "alpha": distinct.item() if len(distinct) == 1 else "per word",
         "alpha_sum": total,
     }
-    return Smoothing(
-        lambda _, level: _undiscounted(level.raw, total), parameters, Leftover.FLOOR, alphas / total
-    )
+    divide = partial(_undiscounted, strengths=[total] * MAX_ORDER)
+    return Smoothing(divide, parameters, Leftover.FLOOR, alphas / total)
 
 
 def laplace(counts: ShardedCounts, settings: Settings) -> Smoothing:
@@ -80,22 +85,15 @@ def hierarchical_dirichlet(counts: ShardedCounts, settings: Settings) -> Smoothi
     if settings.alpha is not None:
         alphas = concentrations.alpha_per_order(settings.alpha, counts.order)
     else:
-        alphas = concentrations.alphas_from_variety(counts, settings.threads)
+        alphas = concentrations.alphas_from_variety(counts, settings.shop)
         if settings.dev is not None:
-            alphas = fitting.fit_strengths(counts, settings.dev, alphas)
-    return Smoothing(
-        lambda order, level: _undiscounted(level.raw, float(alphas[order - 1])),
-        {"alpha": alphas.tolist()},
-    )
+            alphas = fitting.fit_strengths(counts, settings.dev, alphas, settings.shop)
+    return Smoothing(partial(_undiscounted, strengths=alphas.tolist()), {"alpha": alphas.tolist()})
 
 
 def witten_bell(counts: ShardedCounts, settings: Settings) -> Smoothing:
     """A context passes on one count for each distinct word seen after it."""
-
-    def divide(_: int, level: LevelCounts) -> Division:
-        return Division(level.raw.astype(np.float64), (level.raw > 0).astype(np.float64))
-
-    return Smoothing(divide, {})
+    return Smoothing(_one_for_each_word, {})
 
 
 def _discounting(counts: ShardedCounts, settings: Settings, kind: str, classes: int) -> Smoothing:
@@ -103,15 +101,10 @@ def _discounting(counts: ShardedCounts, settings: Settings, kind: str, classes: 
     if settings.discount is not None:
         found = np.full((counts.order, 1), settings.discount)
     else:
-        found = discounts.absolute_discounts(
-            counts, kind, classes, settings.fallback, quiet=settings.dev is not None
-        )
+        found = discounts.absolute_discounts(counts, kind, classes, settings)
         if settings.dev is not None:
-            found = fitting.fit_discounts(counts, settings.dev, kind, found)
-    return Smoothing(
-        lambda order, level: _discounted(getattr(level, kind), found[order - 1]),
-        {"discounts": found.tolist()},
-    )
+            found = fitting.fit_discounts(counts, settings.dev, kind, found, settings.shop)
+    return Smoothing(partial(_discounted, kind=kind, by_count=found), {"discounts": found.tolist()})
 
 
 def absolute(counts: ShardedCounts, settings: Settings) -> Smoothing:
@@ -131,11 +124,8 @@ def modified_kneser_ney(counts: ShardedCounts, settings: Settings) -> Smoothing:
 
 def katz(counts: ShardedCounts, settings: Settings) -> Smoothing:
     """Small counts get Good-Turing discounts, and only unseen words share what that frees."""
-    found = discounts.good_turing_discounts(counts)
-
-    def divide(order: int, level: LevelCounts) -> Division:
-        return _discounted(level.raw, found[order - 1])._replace(reserve=1.0)
-
+    found = discounts.good_turing_discounts(counts, settings.shop)
+    divide = partial(_discounted, kind="raw", by_count=found, reserve=1.0)
     return Smoothing(divide, {"discounts": found.tolist()}, Leftover.UNSEEN_WORDS)
 
 

@@ -1,99 +1,125 @@
-"""Going through a trie a level at a time, with each n-gram h w beside its suffix h' w.
+"""Finding each n-gram h w's suffix h' w in the order below.
 
-This is the only step of training that looks across shards.
+This is the only step after counting that looks across parts. If the order below is in memory, each
+task searches it. If not, it is cut into windows: parts write their questions grouped by window,
+each window answers its own, and parts read the answers back.
 """
 
-from bisect import bisect_left
-from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.system.arrays import F32, U32, mapped_zeros
-from ngramkit.system.intrinsics import prefetch
-from ngramkit.system.jit import kernel, signed, unsigned
-from ngramkit.system.threads import run_all
-from ngramkit.tables import layout
-from ngramkit.tables.assembly import parents_of
-from ngramkit.tables.layout import CHILD, PROB, WIDE, Trie, cell, level_at, word_at
+from ngramkit.estimate import windows
+from ngramkit.estimate.splitters import regrouped
+from ngramkit.estimate.windows import Finished, Found, Window, load_window
+from ngramkit.system.arrays import I64, U32
+from ngramkit.system.columns import Column, Piece, columns
+from ngramkit.system.jobs import Keep
+from ngramkit.system.threads import slices
+from ngramkit.system.workshop import Workshop
+from ngramkit.tables.lists import Lists, list_starts, spaced
 
-_TASK_SLOTS = 1 << 15
-_AHEAD = 24
-_RING = 32  # room for the searches that are under way
+ANSWERING = "finding suffixes"
 
-
-class Run(NamedTuple):
-    """Some contexts h, with all their children h w, which are on level `depth`."""
-
-    depth: int
-    first_context: int
-    first_slot: int  # of the children
-    context_suffixes: U32  # per h, the slot of h'; 0 if that is empty
-    parents: U32  # per h w, the index of h in this run
-    lower: F32  # per h w, the PROB of h' w
+_ASKING = "sorting suffixes"
+_ANSWERED_AT_ONCE = 1 << 17
+_USUAL_WINDOW_ENTRIES = 1 << 22
+_MOST_USUAL_WINDOWS = 64
 
 
-def visit_with_suffixes(trie: Trie, visit: Callable[[Run], None], threads: int) -> None:
-    """Call `visit` on runs that cover each level above the first, finishing one before the next.
+class Upper(NamedTuple):
+    """The order whose suffixes are wanted."""
 
-    Every n-gram's suffix must be in the trie.
-    """
-    suffixes = np.zeros(trie.levels[0, 1], np.uint32)
-    for depth in range(1, len(trie.levels)):
-        suffixes = _visit_level(trie, depth, suffixes, visit, threads)
+    lists: Lists
+    context_suffixes: Column  # per context h, the index of h'
+
+    def suffixes_of_contexts(self, part: int) -> U32:
+        return self.context_suffixes[self.lists.span(part).contexts]
 
 
-def _visit_level(
-    trie: Trie, depth: int, suffixes_above: U32, visit: Callable[[Run], None], threads: int
-) -> U32:
-    first_children = layout.column(trie, depth - 1, CHILD)
-    slots = int(first_children[-1])
-    suffixes = mapped_zeros(slots if depth + 1 < len(trie.levels) else 0, np.uint32)
-    cuts = {bisect_left(first_children, slot) for slot in range(0, slots, _TASK_SLOTS)}
+class _Searching(NamedTuple):
+    upper: Upper
+    window: Window
 
-    def visit_run(contexts: tuple[int, int]) -> None:
-        first, end = contexts
-        parents = parents_of(np.diff(first_children[first : end + 1]))
-        lower = np.empty(len(parents), np.float32)
-        run = Run(
-            depth, first, int(first_children[first]), suffixes_above[first:end], parents, lower
+    def of(self, part: int, parents: U32) -> Found:
+        words = self.upper.lists.words[self.upper.lists.span(part).ngrams]
+        return self.window.find(np.take(self.upper.suffixes_of_contexts(part), parents), words)
+
+
+class _Answered(NamedTuple):
+    upper: Upper
+    first_contexts: U32  # of each window but the first
+    answers: list[list[Column]]  # per window, the fields of `Found`
+    starts: I64  # per window and part
+
+    def of(self, part: int, parents: U32) -> Found:
+        places, _ = _by_window(self.upper.suffixes_of_contexts(part), parents, self.first_contexts)
+        shares = [slice(*bounds) for bounds in self.starts[:, part : part + 2].tolist()]
+        fields = (
+            np.concatenate([column[share] for column, share in zip(field, shares, strict=True)])
+            for field in zip(*self.answers, strict=True)
         )
-        firsts, ends = np.empty((2, end - first), np.uint32)
-        _find_suffixes(trie, run, suffixes, firsts, ends, np.empty(3 * _RING, np.uint32))
-        visit(run)
-
-    tasks = list(pairwise(sorted({*cuts, len(first_children) - 1})))
-    run_all(visit_run, tasks, threads, f"smoothing order {depth + 1}")
-    return suffixes
+        return Found(*(np.take(field, places) if len(field) else field for field in fields))
 
 
-@kernel
-def _find_suffixes(
-    trie: Trie, run: Run, suffixes: U32, firsts: U32, ends: U32, searches: U32
-) -> None:
-    """Fill `run.lower` and the run's `suffixes`. The other arrays are scratch."""
-    level, above = level_at(trie, run.depth), level_at(trie, run.depth - 1)
-    two_above = level_at(trie, max(run.depth - 2, 0))
-    for context in range(len(firsts) if run.depth > 1 else 0):
-        ahead = signed(run.context_suffixes[unsigned(min(context + _AHEAD, len(firsts) - 1))])
-        prefetch(trie.cells, cell(two_above, ahead, CHILD))
-        prefetch(trie.cells, cell(two_above, ahead + 1, CHILD))
-        suffix = signed(run.context_suffixes[context])
-        firsts[context], ends[context] = layout.child_range(trie, two_above, suffix, above)
+Suffixes = _Searching | _Answered
 
-    for ahead in range(len(run.parents) + _AHEAD):
-        if ahead < len(run.parents):
-            word = word_at(trie, level, run.first_slot + ahead)
-            first, end = word, word + 1
-            if run.depth > 1:
-                first, end = signed(firsts[run.parents[ahead]]), signed(ends[run.parents[ahead]])
-            search = layout.begin_search(trie, above, first, end, word)
-            layout.keep_search(searches, ahead % _RING, search)
-        if ahead >= _AHEAD:
-            slot = run.first_slot + ahead - _AHEAD
-            search = layout.kept_search(searches, (ahead - _AHEAD) % _RING)
-            suffix = layout.finish_search(trie, above, search, word_at(trie, level, slot))[0]
-            run.lower[unsigned(ahead - _AHEAD)] = trie.values[cell(above, suffix, PROB)]
-            if level.width == WIDE:
-                suffixes[unsigned(slot)] = suffix
+
+def find_suffixes(upper: Upper, lower: Finished, word_count: int, shop: Workshop) -> Suffixes:
+    """Return what tasks can ask for their part's suffixes. Every suffix must be in `lower`."""
+    entries = lower.lists.cuts.sum(axis=1)
+    most = shop.task_room // (4 * windows.BYTES_PER_ENTRY)
+    size = min(max(_USUAL_WINDOW_ENTRIES, entries[-1] // _MOST_USUAL_WINDOWS), most)
+    cuts = spaced(entries, size)
+    if not shop.is_on_disk or len(lower.lists.parts) == 1:
+        return _Searching(upper, load_window(lower, lower.lists.parts, word_count, shop.threads))
+
+    first_contexts = lower.lists.cuts[cuts[1:-1], 0].astype(np.uint32)
+    asked = shop.map(_ASKING, partial(_ask, upper, first_contexts), upper.lists.parts)
+    contexts, words, bounds = zip(*asked, strict=True)
+    questions = _Questions(contexts, words, np.array(bounds))
+    tasks = list(enumerate(range(*parts) for parts in pairwise(cuts.tolist())))
+    answers = shop.map(ANSWERING, partial(_answer, questions, lower, word_count), tasks)
+    shop.discard(_ASKING)
+    starts = np.array([list_starts(sizes) for sizes in np.diff(questions.starts).T])
+    return _Answered(upper, first_contexts, answers, starts)
+
+
+class _Questions(NamedTuple):
+    """Per part of the upper order."""
+
+    contexts: tuple[Piece, ...]
+    words: tuple[Piece, ...]
+    starts: I64  # of each window's
+
+
+def _by_window(suffixes: U32, parents: U32, first_contexts: U32) -> tuple[U32, I64]:
+    """Return each n-gram's place among its part's questions, and where each window's start."""
+    places = np.take(np.searchsorted(first_contexts, suffixes, "right").astype(np.uint32), parents)
+    return places, regrouped(places, len(first_contexts) + 1)
+
+
+def _ask(upper: Upper, first_contexts: U32, part: int, keep: Keep) -> tuple[Piece, Piece, I64]:
+    suffixes, (parents, words) = upper.suffixes_of_contexts(part), upper.lists.read(part)
+    places, starts = _by_window(suffixes, parents, first_contexts)
+    questions = np.empty((2, len(words)), np.uint32)
+    indices = places.astype(np.intp)
+    questions[0][indices], questions[1][indices] = np.take(suffixes, parents), words
+    kept = keep(*questions)
+    return kept[0], kept[1], starts
+
+
+def _answer(
+    questions: _Questions, lower: Finished, word_count: int, task: tuple[int, range], keep: Keep
+) -> list[Column]:
+    index, parts = task
+    window = load_window(lower, parts, word_count, 1)
+    shares = [slice(*bounds) for bounds in questions.starts[:, index : index + 2].tolist()]
+    contexts, words = (
+        Column(piece[share] for piece, share in zip(pieces, shares, strict=True))
+        for pieces in (questions.contexts, questions.words)
+    )
+    batches = slices(len(words), _ANSWERED_AT_ONCE) or [slice(0, 0)]
+    return columns(keep(*window.find(contexts[batch], words[batch])) for batch in batches)

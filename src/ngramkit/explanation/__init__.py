@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from ngramkit.errors import OptionError
 from ngramkit.estimate.count_index import CountIndex
-from ngramkit.estimate.counting import count_ngrams
+from ngramkit.estimate.text_counts import Counting
 from ngramkit.explanation import rendering
 from ngramkit.explanation.factors import Factor, factors_of
 from ngramkit.results import TokenScore
 from ngramkit.system.threads import thread_count
+from ngramkit.system.workshop import Workshop
 from ngramkit.tables.tables import Tables
-from ngramkit.text.corpus import read_corpus
 from ngramkit.text.sources import Text
 
 
@@ -76,6 +76,5 @@ def explain(
 
 def count_like(tables: Tables, text: Text) -> CountIndex:
     """Count a text with a model's order, tokenizer and boundaries."""
-    threads = thread_count(None)
-    corpus = read_corpus(text, tables.tokenizer, threads, boundaries=tables.boundaries)
-    return CountIndex(count_ngrams(corpus, len(tables.ngrams), threads), tables.tokenizer)
+    counting = Counting(len(tables.ngrams), tables.tokenizer, tables.boundaries)
+    return CountIndex(counting.count(text, Workshop(thread_count(None))), tables.tokenizer)

@@ -14,6 +14,7 @@ from ngramkit.formats.kenlm.header import TRIE, read_header
 from ngramkit.formats.kenlm.probing_file import ProbingFile, open_probing
 from ngramkit.signatures import HEAD_BYTES, ModelKind, model_kind
 from ngramkit.system.inputs import PathLike, open_input
+from ngramkit.system.memory import streaming
 from ngramkit.system.outputs import output_stream, split_compression
 from ngramkit.tables.tables import Tables
 from ngramkit.text.tokenizers import EXACT, Tokenizer
@@ -56,7 +57,7 @@ def read(
 
 def write(tables: Tables, path: Path, threads: int) -> None:
     suffix = split_compression(path)[0]
-    with output_stream(path) as stream:
+    with output_stream(path) as stream, streaming(tables.trie.cells, tables.counts):
         if suffix == ARPA_SUFFIX:
             write_arpa(tables, stream, threads)
         elif suffix in KENLM_SUFFIXES:

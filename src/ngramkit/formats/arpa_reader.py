@@ -15,6 +15,7 @@ from ngramkit.formats.arpa_sections import Outline
 from ngramkit.system.arrays import U32
 from ngramkit.system.inputs import Input
 from ngramkit.system.threads import map_in_order
+from ngramkit.system.workshop import Workshop
 from ngramkit.tables.assembly import assemble
 from ngramkit.tables.rows import ROW_EXTRA_CELLS, DuplicateRowError, sort_rows
 from ngramkit.tables.tables import Tables
@@ -138,12 +139,12 @@ def read_arpa(file: ArpaFile, threads: int) -> Tables:
         raise ModelFileError(f"{outline.name} is an empty model: it has no 1-grams.")
 
     try:
-        shapes, numbers = sort_rows(rows.cells, rows.sections, len(vocabulary), threads)
+        orders = sort_rows(rows.cells, rows.sections, len(vocabulary), threads)
     except DuplicateRowError as duplicate:
         line = rows.line_of(duplicate.position)
         raise ModelFileError(f"{outline.name}, line {line} repeats an earlier n-gram.") from None
     del rows
-    trie = assemble(shapes, lambda shard, _: numbers[shard], threads)
+    trie = assemble(orders, Workshop(threads))[0]
     ngrams = (len(vocabulary), *outline.counts[1:])
     return interpreted(Tables(vocabulary, trie, ngrams, EXACT, training={}), file.mark)
 

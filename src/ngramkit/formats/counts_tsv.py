@@ -11,11 +11,11 @@ from typing import BinaryIO
 import numpy as np
 
 from ngramkit.errors import ModelFileError, TextError
-from ngramkit.estimate.count_index import listed
+from ngramkit.estimate.count_columns import ShardedCounts
+from ngramkit.estimate.count_index import listed, parts_of
 from ngramkit.estimate.count_rows import BadRowError, counts_from_rows
-from ngramkit.estimate.counting import ShardedCounts
 from ngramkit.formats.arpa_lines import line_error
-from ngramkit.limits import MAX_ORDER, MAX_TRAINING_TOKENS
+from ngramkit.limits import MAX_ORDER, MAX_TABLE_COUNT
 from ngramkit.system.arrays import F64, I64, U8, U32
 from ngramkit.system.decimals import MOST_FLOAT_BYTES, parse_float, write_whole
 from ngramkit.system.inputs import Input
@@ -38,7 +38,7 @@ _ESCAPE = re.compile(rb"\\x(0[0-8e-f]|[189][0-9a-f]|7f|5c)")
 def write_counts(counts: ShardedCounts, file: BinaryIO, threads: int) -> None:
     """Write every n-gram, the shortest first."""
     require_no_white_space(counts.vocabulary, "a table of counts")
-    tasks = [(shard, n + 1) for n in range(counts.order) for shard in range(len(counts.shards))]
+    tasks = [(n, part) for n in range(1, counts.order + 1) for part in parts_of(counts, n)]
     for text in map_in_order(
         lambda task: table_lines(counts.vocabulary, *listed(counts, *task)), tasks, threads
     ):
@@ -86,7 +86,7 @@ def _parse(block: Block, collector: WordCollector) -> Iterable[U32]:
     orders, last = fields[lines] - 1, spans.line_ends[lines].astype(np.int64) - 1
     counts = np.empty(len(lines))
     _parse_numbers(data, spans.starts[last], spans.ends[last], counts)
-    sound = (counts >= 1) & (counts <= MAX_TRAINING_TOKENS) & (counts == np.floor(counts))
+    sound = (counts >= 1) & (counts <= MAX_TABLE_COUNT) & (counts == np.floor(counts))
     sound &= (orders >= 1) & (orders <= MAX_ORDER)
     if not sound.all():
         raise line_error(block, lines[sound.argmin()], "is not an n-gram and a count of 1 or more")

@@ -15,6 +15,7 @@ from ngramkit.limits import MAX_ORDER, MAX_SLOTS_PER_ORDER, MAX_WORDS
 from ngramkit.signatures import NATIVE_MAGIC as MAGIC
 from ngramkit.system.arrays import U8
 from ngramkit.system.inputs import Input
+from ngramkit.system.outputs import release_written
 from ngramkit.system.progress import progress
 from ngramkit.system.threads import slices
 from ngramkit.tables import layout
@@ -30,7 +31,7 @@ VERSION = 1
 
 _PREAMBLE = struct.Struct("<8sIIII")  # magic, version, header length, header CRC, body CRC
 _ALIGNMENT = 64
-_PIECE_BYTES = 1 << 24  # small enough for Ctrl-C to be heard between two
+_PIECE_BYTES = 1 << 23  # small enough for Ctrl-C to be heard between two
 _REMEDY = "Copy or train it again."
 
 
@@ -40,7 +41,7 @@ def pieces(tables: Tables) -> list[Any]:
     header = json.dumps(
         {
             "boundaries": tables.boundaries,
-            "has_counts": tables.counts is not None,
+            "count_bytes": 0 if tables.counts is None else tables.counts.itemsize,
             "has_floor": len(tables.trie.floor) > 0,
             "is_probability": tables.is_probability,
             "lowercase": tables.tokenizer.lowercase,
@@ -79,6 +80,7 @@ def write(tables: Tables, file: BinaryIO) -> None:
     with progress("saving", sum(map(len, buffers)), "B") as advance:
         for piece in buffers:
             file.write(memoryview(piece))
+            release_written(file)
             advance(len(piece))
 
 
@@ -109,7 +111,7 @@ def read(source: Input, verify: bool, path: Path | None = None) -> Tables:
         header["training"],
         header["boundaries"],
         header["is_probability"],
-        counts if header["has_counts"] else None,
+        counts if header["count_bytes"] else None,
         (str(path.resolve()), checksum) if path and mapped else None,
     )
 
@@ -160,7 +162,7 @@ def _is_sound(header: dict[str, Any]) -> bool:
     match header:
         case {
             "boundaries": bool(),
-            "has_counts": bool(),
+            "count_bytes": 0 | 4 | 8,
             "has_floor": bool(),
             "is_probability": bool(),
             "lowercase": bool(),
@@ -188,13 +190,14 @@ def _is_sound(header: dict[str, Any]) -> bool:
 def _arrays(header: dict[str, Any], body: U8) -> tuple[Any, list[Any]]:
     """Return the trie's levels and a view of each array."""
     levels, cell_count = layout.plan_levels(header["slots"])
+    count_bytes = header["count_bytes"]
     shapes: list[tuple[np.dtype[Any], int]] = [
         (np.dtype("<u8"), BUCKET_CELLS * header["word_buckets"]),
         (np.dtype("<i8"), header["slots"][0] + 1),
         (np.dtype("u1"), header["word_bytes"]),
         (np.dtype("<u4"), cell_count),
         (np.dtype("<f4"), header["slots"][0] * header["has_floor"]),
-        (np.dtype("<u4"), sum(header["slots"]) * header["has_counts"]),
+        (np.dtype("<u8" if count_bytes == 8 else "<u4"), sum(header["slots"]) * bool(count_bytes)),
         (np.dtype("u1"), header["tokenizer_bytes"]),
     ]
     sizes = [dtype.itemsize * count for dtype, count in shapes]

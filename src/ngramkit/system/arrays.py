@@ -2,8 +2,7 @@
 
 import contextlib
 import mmap
-from collections.abc import Sequence
-from itertools import accumulate
+import threading
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +15,8 @@ I64 = NDArray[np.int64]
 F32 = NDArray[np.float32]
 F64 = NDArray[np.float64]
 Unsigned = NDArray[np.unsignedinteger[Any]]
+
+_FIRST_BLOCK_BYTES, _BLOCK_BYTES = 1 << 14, 1 << 24
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
@@ -37,15 +38,32 @@ def mapped_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
     return np.frombuffer(memory, dtype, count)
 
 
-def detached(arrays: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
-    """Return copies that share one block of `mapped_zeros`."""
-    starts = list(accumulate((array.nbytes + -array.nbytes % 8 for array in arrays), initial=0))
-    memory = mapped_zeros(starts[-1], np.uint8)
-    copies = []
-    for array, start in zip(arrays, starts, strict=False):
-        copies.append(memory[start : start + array.nbytes].view(array.dtype))
-        copies[-1][:] = array
-    return copies
+class Arenas:
+    """Copies arrays into blocks of `mapped_zeros`, for any number of threads."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._spare: dict[int, tuple[U8, int]] = {}  # the rest of a block, and its whole size
+
+    def keep(self, *arrays: NDArray[Any]) -> list[Any]:
+        """Each argument has blocks of its own, so that one column can go while another stays."""
+        copies = []
+        for place, array in enumerate(arrays):
+            with self._lock:
+                spare, size = self._spare.get(place, (None, _FIRST_BLOCK_BYTES))
+                if spare is None or len(spare) < array.nbytes:
+                    size = max(min(4 * size, _BLOCK_BYTES), array.nbytes)
+                    spare = mapped_zeros(size, np.uint8)
+                self._spare[place] = spare[array.nbytes + -array.nbytes % 8 :], size
+            copies.append(spare[: array.nbytes].view(array.dtype))
+            copies[-1][:] = array
+        return copies
+
+
+def narrowed(counts: NDArray[Any]) -> Unsigned:
+    """Return a copy in the smallest type that holds the counts. It halves what a shard takes."""
+    most = counts.max(initial=0)
+    return counts.astype(np.min_scalar_type(most) if most < 1 << 32 else np.int64)
 
 
 def frozen(array: _Array) -> _Array:

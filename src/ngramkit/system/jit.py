@@ -37,7 +37,7 @@ def _digest(data: bytes) -> str:
 
 
 # Taken on import: sources that are upgraded under a running program are not the ones it compiles.
-_SOURCE_DIGEST = _digest(
+SOURCE_DIGEST = _digest(
     b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py"))))
 )
 
@@ -102,13 +102,13 @@ class _PackageCache(FunctionCache):  # type: ignore[misc]
                 with atomic_output(path) as file:
                     file.write(serialize.dumps(self._impl.reduce(data)))
             for other in path.parent.glob("*.kernel"):
-                if not other.name.startswith(_SOURCE_DIGEST):
+                if not other.name.startswith(SOURCE_DIGEST):
                     other.unlink()
 
     def _path(self, sig: Any, codegen: Any) -> Path:
         tools = (sys.version, numba.__version__, numba.config.BOUNDSCHECK, codegen.magic_tuple())
         variant = _digest(repr((sig, tools)).encode())
-        name = f"{_SOURCE_DIGEST}-{self._impl.filename_base}-{variant}.kernel"
+        name = f"{SOURCE_DIGEST}-{self._impl.filename_base}-{variant}.kernel"
         return Path(self.cache_path, name)
 
 

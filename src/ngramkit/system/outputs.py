@@ -27,6 +27,11 @@ def require_writable(path: Path) -> None:
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
 
 
+def folder_of(path: Path | None) -> Path | None:
+    """Return the folder that an output goes in, unless it is a pipe or a device."""
+    return None if path is None or _is_stream(path) else path.resolve().parent
+
+
 @contextlib.contextmanager
 def atomic_output(path: Path) -> Iterator[BinaryIO]:
     """Yield a draft that replaces `path` on success and is removed on any failure."""

@@ -1,136 +1,139 @@
-"""Laying shards out as one trie.
+"""Laying a model's columns out as one trie. Each part of each order is a task."""
 
-In: per shard and level, the n-grams in trie order, and a function that gives their numbers.
-Out: the trie. Shards hold disjoint ranges of first words, so their levels simply follow each other.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ngramkit.errors import ModelFileError
 from ngramkit.limits import MAX_SLOTS_PER_ORDER
-from ngramkit.system.arrays import F32, I64, U32, Unsigned, detached, mapped_zeros
+from ngramkit.system.arrays import F32, I64, U32
+from ngramkit.system.columns import Column
 from ngramkit.system.intrinsics import choose
 from ngramkit.system.jit import helper, kernel, signed, unsigned
-from ngramkit.system.threads import run_all
+from ngramkit.system.jobs import Keep
+from ngramkit.system.logarithms import logarithms
+from ngramkit.system.sheets import Sheet
+from ngramkit.system.workshop import Workshop
 from ngramkit.tables import layout
-from ngramkit.tables.grouping import Groups
 from ngramkit.tables.layout import BACKOFF, CHILD, PROB, WIDE, WORD, Level, Trie, cell
+from ngramkit.tables.lists import Lists, Ngrams, list_starts, parents_of
 
 
-class Shape(NamedTuple):
-    """Which n-grams one level of one shard has."""
-
-    list_sizes: Unsigned  # per n-gram of the level above, its number of children here
-    words: U32
-    slots: int
-
-
-class Numbers(NamedTuple):
-    """What to store with those n-grams. `backoffs` is not read on the top level."""
-
-    probs: F32
-    backoffs: F32
+class _Task(NamedTuple):
+    depth: int
+    part: int
+    first_slot: int
+    first_child: int  # the slot on the next level
 
 
-def narrowed(counts: U32) -> Unsigned:
-    """Return a copy in the smallest type that holds the counts. It halves what a shard takes."""
-    return counts.astype(np.min_scalar_type(counts.max(initial=0)))
-
-
-def shape_of(list_sizes: U32, words: U32) -> Shape:
-    return Shape(narrowed(list_sizes), words, _slots(list_sizes))
-
-
-def keep_level(groups: Groups, columns: Sequence[Any]) -> tuple[Shape, list[Any]]:
-    """Return what to keep of a level until it is assembled: its shape, and copies of `columns`."""
-    shape = shape_of(groups.list_sizes, groups.words)
-    list_sizes, words, *copies = detached([shape.list_sizes, shape.words, *columns])
-    return Shape(list_sizes, words, shape.slots), copies
-
-
-def parents_of(list_sizes: U32) -> U32:
-    """Return the index of each item's list. This is `np.repeat`, but fast on short lists."""
-    parents = np.zeros(int(list_sizes.sum()) + 1, np.uint32)  # an empty last list marks the spare
-    _fill_parents(list_sizes, parents)
-    return parents[:-1]
-
-
-def slot_counts(shards: Sequence[Sequence[Shape]]) -> I64:
-    """Return the number of slots that each shard takes on each level."""
-    return np.array([[shape.slots for shape in shard] for shard in shards], np.int64)
+def require_few_enough(order: int, count: int, certainty: str = "needs") -> None:
+    if count > MAX_SLOTS_PER_ORDER:
+        raise ModelFileError(
+            f"order {order} {certainty} {count:,} records, and a model holds at most "
+            f"{MAX_SLOTS_PER_ORDER:,} per order. Use --min-counts, a lower order or less text."
+        )
 
 
 def assemble(
-    shards: Sequence[Sequence[Shape]],
-    numbers_of: Callable[[int, list[U32]], Sequence[Numbers]],
-    threads: int,
-    *,
-    logarithms: bool = True,
-    placed: Callable[[int, int, U32], None] | None = None,
-) -> Trie:
-    """Return the trie.
+    orders: Sequence[Ngrams], shop: Workshop, *, take_logarithms: bool = False
+) -> tuple[Trie, Any]:
+    """Return the trie; and if the n-grams have counts, one for each of its records."""
+    lists = [order.lists for order in orders]
+    parts = [(depth, part) for depth, level in enumerate(lists) for part in level.parts]
+    sizes = iter(shop.map("planning", partial(_slots_of_part, lists), parts))
+    tasks, totals = [], []
+    for depth, level in enumerate(lists):
+        own, below = map(list_starts, np.array([next(sizes) for _ in level.parts]).T)
+        require_few_enough(depth + 1, int(own[-1]))
+        tasks += [_Task(depth, part, int(own[part]), int(below[part])) for part in level.parts]
+        totals.append(int(own[-1]))
 
-    `numbers_of` is called once per shard, on any thread. It gets the shard's index and, per level,
-    the index of each n-gram's context on the level above. Its numbers are `logarithms`, or plain
-    probabilities that the caller will turn into those. `placed` is told the slots that the
-    n-grams of each shard and level were given.
-    """
-    slots = slot_counts(shards)
-    totals = slots.sum(axis=0).tolist()
-    if max(totals) > MAX_SLOTS_PER_ORDER:
-        raise ModelFileError(
-            f"order {totals.index(max(totals)) + 1} needs {max(totals):,} records, and a model "
-            f"holds at most {MAX_SLOTS_PER_ORDER:,} per order. Use a lower order or less text."
-        )
-    first_slots = np.cumsum(slots, axis=0) - slots
     levels, cell_count = layout.plan_levels(totals)
-    trie = layout.trie_over(mapped_zeros(cell_count, np.uint32), levels)
-
-    def place_shard(index: int) -> None:
-        shard = shards[index]
-        lists = list(map(_lists, shard, first_slots[index].tolist()))
-        for depth, numbers in enumerate(numbers_of(index, [level.parents for level in lists])):
-            below = lists[min(depth + 1, len(shard) - 1)]  # not read on the top level
-            _place(
-                trie,
-                depth,
-                lists[depth],
-                shard[depth].words,
-                numbers,
-                below.first_slots,
-                np.float32(0 if logarithms else 1),
-            )
-            if placed:
-                placed(index, depth, lists[depth].slots)
-
-    run_all(place_shard, range(len(shards)), threads, "building")
+    cells, counts = shop.sheet(cell_count, np.uint32), None
+    if orders[0].counts is not None:  # none is larger than its first word's, or than that of </s>
+        is_wide = orders[0].counts[:].max() >= 1 << 32
+        counts = shop.sheet(sum(totals), np.uint64 if is_wide else np.uint32)
+    place = partial(_place_part, orders, levels, cells, counts, take_logarithms)
+    shop.map("building", place, tasks, reuse=False)
     for depth, total in enumerate(totals[1:]):
-        layout.column(trie, depth, CHILD)[-1] = total
-    return trie
+        with cells.filling(int(levels[depth, 0]) + totals[depth] * WIDE + CHILD, 1) as spare:
+            spare[0] = total
+    return layout.trie_over(cells.finished(), levels), counts.finished() if counts else None
 
 
-class _Lists(NamedTuple):
-    """Where the lists of one level of one shard lie."""
+def _list_sizes(lists: Sequence[Lists], depth: int, part: int) -> tuple[U32, U32]:
+    """Return the sizes of a part's lists, and of its n-grams' lists on the next level."""
+    span = lists[depth].span(part)
+    own = lists[depth].sizes[span.contexts].astype(np.uint32)
+    if depth == 0:  # each is a list of its own, so that it sits at the slot of its id
+        own = np.ones(own[0], np.uint32)
+    below = lists[depth + 1].sizes[span.ngrams] if depth + 1 < len(lists) else own[:0]
+    return own, below.astype(np.uint32)
 
-    parents: U32  # per n-gram, the index of its list
+
+def _slots_of_part(lists: Sequence[Lists], task: tuple[int, int], _: Keep) -> list[int]:
+    return list(map(_slots, _list_sizes(lists, *task)))
+
+
+class _Places(NamedTuple):
+    """Where some lists lie."""
+
     ends: U32  # per list, the number of n-grams up to its end
     first_slots: U32  # per list, then the slot after the last
-    slots: U32  # per n-gram, once it is placed
 
 
-def _lists(shape: Shape, first_slot: int) -> _Lists:
-    sizes = shape.list_sizes.astype(np.uint32)
-    lists = _Lists(
-        parents_of(sizes),
-        np.empty_like(sizes),
-        np.empty(len(sizes) + 1, np.uint32),
-        np.empty_like(shape.words),
+def _places(sizes: U32, first_slot: int) -> _Places:
+    places = _Places(np.empty_like(sizes), np.empty(len(sizes) + 1, np.uint32))
+    _fill_places(sizes, first_slot, places)
+    return places
+
+
+class _Records(NamedTuple):
+    """Per n-gram. The top level has no `backoffs` and no `first_children`."""
+
+    parents: U32
+    words: U32
+    probs: F32
+    backoffs: F32
+    first_children: U32
+    slots: U32  # once it is placed
+
+
+def _place_part(
+    orders: Sequence[Ngrams],
+    levels: I64,
+    cells: Sheet,
+    counts: Sheet | None,
+    take_logarithms: bool,
+    task: _Task,
+    _: Keep,
+) -> None:
+    order = orders[task.depth]
+    ngrams = order.lists.span(task.part).ngrams
+
+    def numbers(column: Column | None, most: float) -> F32:
+        values = np.empty(0, np.float32) if column is None else column[ngrams]
+        return logarithms(values, most) if take_logarithms else values
+
+    own, below = _list_sizes([order.lists for order in orders], task.depth, task.part)
+    places, words = _places(own, 0), order.lists.words[ngrams]
+    records = _Records(
+        parents_of(own),
+        words,
+        numbers(order.probs, 0.0),  # a sum of rounded parts can pass 1
+        numbers(order.backoffs, np.inf),
+        _places(below, task.first_child).first_slots,
+        np.empty_like(words),
     )
-    _fill_lists(sizes, first_slot, lists)
-    return lists
+    level, slots = Level(*levels[task.depth].tolist()), int(places.first_slots[-1])
+    with cells.filling(level.start + task.first_slot * level.width, slots * level.width) as part:
+        _place(layout.trie_over(part, levels), level._replace(start=0), places, records)
+    if counts and order.counts is not None:
+        start = layout.record_starts(levels)[task.depth] + task.first_slot
+        with counts.filling(int(start), slots) as part:
+            part[records.slots] = order.counts[ngrams]
 
 
 @kernel
@@ -142,25 +145,14 @@ def _slots(list_sizes: U32) -> int:
 
 
 @kernel
-def _fill_parents(list_sizes: U32, parents: U32) -> None:
-    """Mark where each list starts, then carry the marks on: a loop per list would mispredict."""
-    start = unsigned(0)
-    for parent in range(len(list_sizes)):
-        parents[start] = parent
-        start += list_sizes[parent]
-    for index in range(1, len(parents)):
-        parents[index] = max(parents[index], parents[index - 1])
-
-
-@kernel
-def _fill_lists(list_sizes: U32, first_slot: int, lists: _Lists) -> None:
+def _fill_places(list_sizes: U32, first_slot: int, places: _Places) -> None:
     slot, count = first_slot, 0
     for parent in range(len(list_sizes)):
-        lists.first_slots[parent] = slot
+        places.first_slots[parent] = slot
         slot += layout.list_slots(signed(list_sizes[parent]))
         count += list_sizes[parent]
-        lists.ends[parent] = count
-    lists.first_slots[len(list_sizes)] = slot
+        places.ends[parent] = count
+    places.first_slots[len(list_sizes)] = slot
 
 
 @helper
@@ -175,38 +167,28 @@ def _write(
 
 
 @kernel
-def _place(
-    trie: Trie,
-    depth: int,
-    lists: _Lists,
-    words: U32,
-    numbers: Numbers,
-    first_children: U32,
-    gap_backoff: Any,
-) -> None:
+def _place(trie: Trie, level: Level, places: _Places, records: _Records) -> None:
     """Write each word just after its home, or as near as the words before and after it allow."""
-    level = layout.level_at(trie, depth)
-    slot = signed(lists.first_slots[0])
-    gap_prob = np.float32(np.nan)
-    backoff, child = np.float32(0), 0
+    gap_prob, gap_backoff = np.float32(np.nan), np.float32(0)
+    slot, backoff, child = 0, gap_backoff, 0
     repeated = 0  # what a gap holds: the word before it in its list
-    for index in range(len(words)):
-        parent = unsigned(lists.parents[index])
-        first = signed(lists.first_slots[parent])
-        end = signed(lists.first_slots[parent + unsigned(1)])
-        left = lists.ends[parent] - index
-        word = signed(words[index])
+    for index in range(len(records.words)):
+        parent = unsigned(records.parents[index])
+        first = signed(places.first_slots[parent])
+        end = signed(places.first_slots[parent + unsigned(1)])
+        left = places.ends[parent] - index
+        word = signed(records.words[index])
         if level.width == WIDE:
-            backoff, child = numbers.backoffs[index], signed(first_children[index])
+            backoff, child = records.backoffs[index], signed(records.first_children[index])
         home = layout.home(level, first, end, word)
         while slot < min(home + (home > first), end - left):
             _write(trie, level, slot, repeated, gap_prob, gap_backoff, child)
             slot += 1
-        _write(trie, level, slot, word, numbers.probs[index], backoff, child)
-        lists.slots[index] = slot
+        _write(trie, level, slot, word, records.probs[index], backoff, child)
+        records.slots[index] = slot
         slot += 1
         repeated = choose(left == 1, 0, word)
         while slot < choose(left == 1, end, 0):
-            next_child = signed(first_children[index + 1]) if level.width == WIDE else 0
+            next_child = signed(records.first_children[index + 1]) if level.width == WIDE else 0
             _write(trie, level, slot, word, gap_prob, gap_backoff, next_child)
             slot += 1

@@ -18,8 +18,9 @@ from ngramkit.system.arrays import I64, U32, mapped_zeros
 from ngramkit.system.intrinsics import prefetch
 from ngramkit.system.jit import kernel, signed, unsigned
 from ngramkit.system.threads import run_all, slices
+from ngramkit.tables.lists import list_starts
 
-_SHARD_POSITIONS = 1 << 16  # few enough for a shard's work to stay in the cache
+SHARD_POSITIONS = 1 << 16  # few enough for a shard's work to stay in the cache
 _KEY_BITS = 63
 _AHEAD = 32
 
@@ -32,6 +33,7 @@ class Bucket(NamedTuple):
     first_word: int
     sizes: U32  # per word from `first_word` on
     positions: Any
+    is_open: tuple[bool, bool] = (False, False)  # if the shards before and after share a word
 
     def words_at(self, offset: int) -> U32:
         """Return what each sequence has `offset` ids from its start, be that past its end."""
@@ -62,14 +64,20 @@ class Groups(NamedTuple):
 
 
 def bucket_by_first_word(
-    ids: U32, parts: Sequence[range], word_count: int, threads: int
+    ids: U32,
+    parts: Sequence[range],
+    word_count: int,
+    threads: int,
+    words: range | None = None,
+    shard_positions: int | None = None,
 ) -> list[Bucket]:
-    """Sort the positions in `parts` by the word there, and cut them into shards."""
-    tallies = np.zeros((len(parts), word_count), np.int64)
-    bounds = [(part.start, part.stop, part.step) for part in parts]
+    """Sort the positions in `parts` by the word there, which is in `words`, into shards."""
+    words, step = words or range(word_count), shard_positions or SHARD_POSITIONS
+    tallies = np.zeros((len(parts), len(words)), np.int64)
+    bounds = [(part.start, part.stop, part.step, words.start) for part in parts]
     run_all(lambda part: _tally(ids, *bounds[part], tallies[part]), range(len(parts)), threads)
     sizes = tallies.sum(axis=0).astype(np.uint32)
-    starts = np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+    starts = list_starts(sizes)
     cursors = np.cumsum(tallies, axis=0) - tallies + starts[:-1]
     positions = mapped_zeros(starts[-1], np.uint32 if len(ids) < 2**32 else np.int64)
 
@@ -77,21 +85,22 @@ def bucket_by_first_word(
         _scatter(ids, *bounds[part], cursors[part], positions)
 
     run_all(scatter, range(len(parts)), threads)
-    cuts = np.searchsorted(starts[1:], np.arange(_SHARD_POSITIONS, starts[-1], _SHARD_POSITIONS))
+    cuts = np.searchsorted(starts[1:], np.arange(step, starts[-1], step))
     return [
-        Bucket(ids, word_count, low, sizes[low:high], positions[starts[low] : starts[high]])
-        for low, high in pairwise(sorted({0, *cuts.tolist(), word_count}))
+        Bucket(ids, word_count, words[low], sizes[low:high], positions[starts[low] : starts[high]])
+        for low, high in pairwise(sorted({0, *cuts.tolist(), len(words)}))
     ]
 
 
 def refine(bucket: Bucket, order: int, stop: int) -> Iterator[Groups]:
-    """Yield a shard's levels. Each unigram counts as a list of its own."""
+    """Yield a shard's levels."""
     indices = np.arange(len(bucket.sizes), dtype=np.uint32)
     starts = np.zeros(len(indices) + 1, np.uint32)
     np.cumsum(bucket.sizes, out=starts[1:])
     members = np.arange(len(bucket.positions), dtype=np.uint32)
     words = indices + np.uint32(bucket.first_word)
-    groups = Groups(np.ones_like(words), words, starts, members, np.repeat(indices, bucket.sizes))
+    size = np.array([len(words)], np.uint32)
+    groups = Groups(size, words, starts, members, np.repeat(indices, bucket.sizes))
     yield groups
     for depth in range(1, order):
         groups = _split(groups, bucket.words_at(depth), bucket.word_count, stop)
@@ -130,17 +139,20 @@ def _split(above: Groups, next_words: U32, word_count: int, stop: int) -> Groups
 
 
 @kernel
-def _tally(ids: U32, start: int, stop: int, step: int, tally: I64) -> None:
+def _tally(ids: U32, start: int, stop: int, step: int, low: int, tally: I64) -> None:
     for position in range(start, stop, step):
-        tally[ids[position]] += 1
+        tally[unsigned(ids[unsigned(position)] - low)] += 1
 
 
 @kernel
-def _scatter(ids: U32, start: int, stop: int, step: int, cursors: I64, positions: Any) -> None:
+def _scatter(
+    ids: U32, start: int, stop: int, step: int, low: int, cursors: I64, positions: Any
+) -> None:
     for position in range(start, stop, step):
-        prefetch(cursors, ids[unsigned(min(position + 2 * _AHEAD * step, stop - step))])
-        prefetch(positions, cursors[ids[unsigned(min(position + _AHEAD * step, stop - step))]])
-        word = ids[unsigned(position)]
+        prefetch(cursors, ids[unsigned(min(position + 2 * _AHEAD * step, stop - step))] - low)
+        ahead = ids[unsigned(min(position + _AHEAD * step, stop - step))] - low
+        prefetch(positions, cursors[unsigned(ahead)])
+        word = unsigned(ids[unsigned(position)] - low)
         positions[unsigned(cursors[word])] = position
         cursors[word] += 1
 

@@ -6,16 +6,18 @@ that has no row of its own gets a record with no PROB.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramkit.system.arrays import F32, U32
+from ngramkit.system.arrays import F32, U32, narrowed
+from ngramkit.system.columns import Piece, columns
 from ngramkit.system.intrinsics import choose, prefetch
 from ngramkit.system.jit import kernel, signed, unsigned
-from ngramkit.system.threads import run_all
-from ngramkit.tables.assembly import Numbers, Shape, keep_level
+from ngramkit.system.jobs import Keep
+from ngramkit.system.workshop import Workshop
 from ngramkit.tables.grouping import Bucket, Groups, bucket_by_first_word, refine
+from ngramkit.tables.lists import Ngrams, lists_in_parts, word_list
 from ngramkit.text.markers import NO_WORD
 
 ROW_EXTRA_CELLS = 3
@@ -28,34 +30,40 @@ class DuplicateRowError(Exception):
         self.position = position  # of the later row
 
 
-def sort_rows(
-    rows: U32, sections: Sequence[range], word_count: int, threads: int
-) -> tuple[list[list[Shape]], list[list[Numbers]]]:
-    """Return shards to `assemble`. `sections` has the positions of each order's rows."""
+class _Numbers(NamedTuple):
+    probs: F32
+    backoffs: F32
 
-    def sort_shard(bucket: Bucket) -> tuple[list[Shape], list[Numbers]]:
-        shapes, numbers = [], []
+
+def sort_rows(rows: U32, sections: Sequence[range], word_count: int, threads: int) -> list[Ngrams]:
+    """Return the orders to `assemble`. `sections` has the positions of each order's rows."""
+
+    def sort_shard(bucket: Bucket, keep: Keep) -> list[list[Piece]]:
+        levels = []
         for length, groups in enumerate(refine(bucket, len(sections), stop=NO_WORD), 1):
-            size = len(groups.words)
-            found = Numbers(np.empty(size, np.float32), np.empty(size, np.float32))
+            found = _Numbers(*np.empty((2, len(groups.words)), np.float32))
             duplicate = _collect(
                 rows, rows.view(np.float32), bucket.positions, groups, length, found
             )
             if duplicate >= 0:
                 raise DuplicateRowError(duplicate)
-            shape, kept = keep_level(groups, found)
-            shapes.append(shape)
-            numbers.append(Numbers(*kept))
-        return shapes, numbers
+            backoffs = found.backoffs[: None if length < len(sections) else 0]
+            levels.append(keep(narrowed(groups.list_sizes), groups.words, found.probs, backoffs))
+        return levels
 
     buckets = bucket_by_first_word(rows, sections, word_count, threads)
-    shards = run_all(sort_shard, buckets, threads, "sorting")
-    return [shapes for shapes, _ in shards], [numbers for _, numbers in shards]
+    shards = Workshop(threads).map("sorting", sort_shard, buckets)
+    orders: list[Ngrams] = []
+    for length, parts in enumerate(zip(*shards, strict=True), 1):
+        sizes, words, probs, backoffs = columns(parts)
+        lists = lists_in_parts(sizes.pieces, words.pieces) if orders else word_list(word_count)
+        orders.append(Ngrams(lists, probs, backoffs if length < len(sections) else None))
+    return orders
 
 
 @kernel
 def _collect(
-    rows: U32, values: F32, positions: Any, groups: Groups, length: int, numbers: Numbers
+    rows: U32, values: F32, positions: Any, groups: Groups, length: int, numbers: _Numbers
 ) -> int:
     """Take each group's numbers from its row that ends here, which can only be its first.
 

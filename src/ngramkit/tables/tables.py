@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ngramkit.system.arrays import U32
+from ngramkit.system.arrays import Unsigned
 from ngramkit.tables.layout import Trie
 from ngramkit.text.tokenizers import Tokenizer
 from ngramkit.text.vocabulary import Vocabulary
@@ -18,7 +18,7 @@ class Tables:
     training: dict[str, Any]  # how the model was made, as JSON values; empty if that is not known
     boundaries: bool = True  # whether sentences have <s> and </s>
     is_probability: bool = True
-    counts: U32 | None = None  # per record, for the methods whose scores are ratios of counts
+    counts: Unsigned | None = None  # per record, for the methods whose scores are ratios of counts
     mapped_file: tuple[str, int] | None = (
         None  # the path and checksum of the file behind the arrays
     )

@@ -1,6 +1,7 @@
 """Blocks: runs of whole lines as bytes, the unit of work for everything that reads text."""
 
 import codecs
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
@@ -24,6 +25,10 @@ PADDING = b"~" * VECTOR_BYTES
 TOKEN_END = "\x1f"
 TOKEN_LINE_END = "\x1e"
 
+# A long line can come in parts, each with this word in place of the rest. A marker beside a cut
+# would be taken as being inside the line, so cuts avoid them.
+STUB = b"<unk>"
+_CUT = re.compile(rb"(?<=[^\s>]) (?=[^\s<])")
 
 ENCODING_HINT = "Save it as UTF-8, or name its encoding with --encoding."
 
@@ -36,6 +41,7 @@ class Block(NamedTuple):
     presplit: bool = False  # joined by TOKEN_END and TOKEN_LINE_END, not by spaces and newlines
     integers: tuple[I64, U32] | None = None  # in place of data: tokens, and where each line ends
     places: Callable[[int], str] | None = None  # names its lines, if they are not one file's
+    cuts: tuple[bool, bool] = (False, False)  # if it starts, and ends, inside a line, with a STUB
 
     def place(self, line_index: int) -> str:
         """Name one of the block's lines for a message."""
@@ -51,6 +57,7 @@ class Reading(NamedTuple):
     encoding: str | None = None
     field: str | None = None  # of JSON Lines
     cr_ends_lines: bool = True
+    cuts_long_lines: bool = False
 
 
 PLAIN_READING = Reading()
@@ -79,28 +86,34 @@ def file_blocks(
     chunks = _as_utf8(chunks, reading.encoding) if reading.encoding else chunks
     line = 1
     try:
-        for block in _cut_at_lines(_with_line_ends(chunks, reading.cr_ends_lines), source):
-            line += block.line_count
+        chunks = _with_line_ends(chunks, reading.cr_ends_lines)
+        for block in _cut_at_lines(chunks, source, reading.cuts_long_lines):
+            line += block.line_count - block.cuts[1]
             yield block
     except UnicodeError as cause:
         message = f"{source.name}, line {line} is not {reading.encoding}. Check --encoding."
         raise source.error(message) from cause
 
 
-def _cut_at_lines(chunks: Iterator[bytes], source: Input) -> Iterator[Block]:
-    line = 1
+def _cut_at_lines(chunks: Iterator[bytes], source: Input, cuts_long_lines: bool) -> Iterator[Block]:
+    line, was_cut = 1, False
     unfinished: list[bytes] = []
     for chunk in chunks:
-        cut = chunk.rfind(b"\n") + 1
-        if cut:
-            data = b"".join([*unfinished, memoryview(chunk)[:cut], PADDING])
+        end = chunk.rfind(b"\n") + 1
+        is_long = cuts_long_lines and not end and sum(map(len, unfinished)) > BLOCK_BYTES // 2
+        cut = _CUT.search(chunk) if is_long else None
+        end = cut.start() if cut else end
+        if end:
+            ending = b" %s\n" % STUB if cut else b""
+            data = b"".join([*unfinished, memoryview(chunk)[:end], ending, PADDING])
             if line == 1:
                 data = data.removeprefix(codecs.BOM_UTF8)
-            block = Block(data, source.name, line, count_byte(data, "\n"))
-            line += block.line_count
-            unfinished.clear()
-            yield block
-        unfinished.append(chunk[cut:])
+            count = count_byte(data, "\n")
+            unfinished = [STUB] if cut else []
+            yield Block(data, source.name, line, count, cuts=(was_cut, bool(cut)))
+            was_cut = bool(cut)
+            line += count - was_cut
+        unfinished.append(chunk[end:])
         if sum(map(len, unfinished)) > MAX_LINE_BYTES:
             raise source.error(
                 f"{source.name}, line {line} is longer than {MAX_LINE_BYTES:,} bytes. "
@@ -129,11 +142,13 @@ def _joined(blocks: list[Block]) -> Block:
     origins = [block._replace(data=b"") for block in blocks]
     starts = list(accumulate((block.line_count for block in blocks), initial=0))
 
+    cuts = blocks[0].cuts[0], blocks[-1].cuts[1]
+
     def place(line_index: int) -> str:
         origin = bisect_right(starts, line_index) - 1
         return origins[origin].place(line_index - starts[origin])
 
-    return Block(data, blocks[0].source, 1, starts[-1], places=place)
+    return Block(data, blocks[0].source, 1, starts[-1], places=place, cuts=cuts)
 
 
 def _chunks(source: Input, label: str | None, wait: bool) -> Iterator[bytes]:

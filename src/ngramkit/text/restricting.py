@@ -7,14 +7,11 @@ import numpy as np
 
 from ngramkit.errors import OptionError
 from ngramkit.system.inputs import PathLike
-from ngramkit.system.threads import slices
 from ngramkit.text.blocks import PADDING
 from ngramkit.text.corpus import Corpus
 from ngramkit.text.markers import RESERVED_WORDS, UNK
 from ngramkit.text.sources import read_text, with_options
 from ngramkit.text.tokenizers import Tokenizer
-
-_COUNTED_AT_ONCE = 1 << 22
 
 
 def listed_words(
@@ -42,10 +39,7 @@ def restricted(
     if words is None and most is None and least_count == 1:
         return corpus
     size = len(corpus.vocabulary)
-    parts = slices(len(corpus.ids), _COUNTED_AT_ONCE)
-    counts = sum(
-        (np.bincount(corpus.ids[part], minlength=size) for part in parts), np.zeros(size, int)
-    )
+    counts = corpus.word_counts()
     keep = np.ones(size, np.bool_)
     if words is not None:
         keep[:] = False
@@ -56,6 +50,5 @@ def restricted(
     keep[ranked[keep[ranked]][most:] if most else []] = False
     keep[: len(RESERVED_WORDS)] = True
     vocabulary, new_ids = corpus.vocabulary.subset(keep)
-    for part in parts:
-        corpus.ids[part] = new_ids[corpus.ids[part]]
-    return corpus._replace(vocabulary=vocabulary)
+    text = corpus.text._replace(ids_by_number=new_ids[corpus.text.ids_by_number])
+    return corpus._replace(vocabulary=vocabulary, text=text)

@@ -60,6 +60,13 @@ def with_options(text: Text, encoding: str | None, field: str | None = None) -> 
     return TextWithOptions(text, Reading(checked_encoding(encoding), field))
 
 
+def in_short_blocks(text: Text) -> Text:
+    """Return a text whose files' long lines come in parts; unless they are JSON."""
+    given = text if isinstance(text, TextWithOptions) else TextWithOptions(text, PLAIN_READING)
+    reading = given.reading._replace(cuts_long_lines=given.reading.field is None)
+    return TextWithOptions(given.text, reading)
+
+
 def kept_text(text: Text) -> KeptText:
     warn_if_file_names(text)
     return KeptText(describe(text), list(read_text(text, None)))

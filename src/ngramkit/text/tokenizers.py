@@ -35,6 +35,7 @@ class Tokenizer:
         self.name, self.lowercase, self.file = name, lowercase, file
         self._normalises = name != "exact"  # to NFC, with Unicode's other spaces made plain ones
         self.is_plain = name in ("whitespace", "exact") and not lowercase  # leaves ASCII as it is
+        self.cuts_at_spaces = not file  # as if the parts were lines; subwords mark a line's start
         self.separators = _ASCII_SPACES + "\x1c\x1d\x1e\x1f" * self._normalises
         self.lines = split_rule(self.separators, "\n")
         self.one_line = split_rule(self.separators, None)

@@ -1,5 +1,6 @@
 """A model's words, and collecting them from text."""
 
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -15,7 +16,7 @@ from ngramkit.system.binding import bound
 from ngramkit.system.jit import brief_kernel
 from ngramkit.system.threads import slices
 from ngramkit.text.blocks import PADDING
-from ngramkit.text.markers import BOS, RESERVED_WORDS, UNK
+from ngramkit.text.markers import BOS, NO_WORD, RESERVED_WORDS, UNK
 from ngramkit.text.word_table import (
     BUCKET_CELLS,
     TEXT_PADDING,
@@ -25,7 +26,8 @@ from ngramkit.text.word_table import (
     find_words,
 )
 
-_MERGE_WORDS = 1 << 16  # room is made as if all were new, so not too many at once
+_PEAK_BYTES_PER_WORD = 160
+_ADDED_AT_ONCE = 1 << 16  # room is made as if all were new, so not too many at once
 _WORDS_PER_BUCKET = 2  # half full
 
 
@@ -138,11 +140,25 @@ def _find_one(table: Any, data: bytes, length: int) -> int:
 
 
 class WordCollector:
-    """Numbers words as it first meets them, after the reserved ones. For one thread at a time."""
+    """Numbers words as it first meets them, after the reserved ones. Threads can share it.
+
+    They look words up with no lock. One that meets a slot half written only misses the word, and
+    finds it when it comes to add it.
+    """
 
     def __init__(self) -> None:
+        self._lock = threading.Lock()
         self._allocate(0, 0)
         self.add_words(RESERVED_WORDS)
+
+    def __len__(self) -> int:
+        return self._size
+
+    @property
+    def peak_bytes(self) -> int:
+        """The most that these words take at any step of training, with all that is per word."""
+        with self._lock:
+            return _PEAK_BYTES_PER_WORD * self._size + 4 * int(self._table.offsets[self._size])
 
     def add_words(self, words: Sequence[str]) -> U32:
         spellings = list(map(str.encode, words))
@@ -151,29 +167,31 @@ class WordCollector:
 
     def add(self, data: bytes, starts: U32, ends: U32) -> U32:
         """Return the numbers of the words at these places in a padded text."""
-        words = self._size + len(starts)
-        text_bytes = int(self._table.offsets[self._size]) + len(data)
-        if words > len(self._hashes) or text_bytes > len(self._table.text):
-            own_words = self._words()
-            self._allocate(2 * words, 2 * text_bytes)
-            self._insert(*own_words)
-        return self._insert(data, starts, ends)
-
-    def merge(self, other: "WordCollector") -> U32:
-        """Take in another collector's words. Return what each of its numbers is here."""
-        data, starts, ends = other._words()
-        parts = slices(len(starts), _MERGE_WORDS)
-        return np.concatenate([self.add(data, starts[part], ends[part]) for part in parts])
+        numbers = Vocabulary(self._table).find(data, starts, ends, NO_WORD)
+        unknown = np.flatnonzero(numbers == NO_WORD)
+        for part in slices(len(unknown), _ADDED_AT_ONCE):
+            new_starts, new_ends = starts[unknown[part]], ends[unknown[part]]
+            with self._lock:
+                self._make_room(len(new_starts), int((new_ends - new_starts).sum()))
+                numbers[unknown[part]] = self._insert(data, new_starts, new_ends)
+        return numbers
 
     def finish(self) -> tuple[Vocabulary, U32]:
-        """Return the vocabulary, and the id in it of each number that was handed out."""
+        """Return the vocabulary, and the id in it of each number. Nothing can be added after."""
         data, starts, ends = self._words()
         ranking = self._ranking(data)
-        ranked = WordCollector()
-        ranked._allocate(self._size, len(data) - len(PADDING))
-        ids = np.empty(self._size, np.uint32)
-        ids[ranking] = ranked._insert(data, starts[ranking], ends[ranking])
-        return Vocabulary(ranked._table), ids
+        self._allocate(len(ranking), len(data) - len(PADDING))
+        ids = np.empty(len(ranking), np.uint32)
+        ids[ranking] = self._insert(data, starts[ranking], ends[ranking])
+        return Vocabulary(self._table), ids
+
+    def _make_room(self, more_words: int, more_bytes: int) -> None:
+        words = self._size + more_words
+        text_bytes = int(self._table.offsets[self._size]) + more_bytes
+        if words > len(self._hashes) or text_bytes > len(self._table.text) - TEXT_PADDING:
+            own_words = self._words()
+            self._allocate(2 * words, 4 * text_bytes)
+            self._insert(*own_words)
 
     def _allocate(self, words: int, text_bytes: int) -> None:
         self._size = 0

@@ -17,7 +17,9 @@ from ngramkit.formats.kenlm.header import Header, damaged, read_words
 from ngramkit.system.arrays import F32, I64, U8, U32, mapped_zeros
 from ngramkit.system.intrinsics import load8
 from ngramkit.system.jit import kernel, unsigned
-from ngramkit.tables.assembly import assemble, parents_of
+from ngramkit.system.workshop import Workshop
+from ngramkit.tables.assembly import assemble
+from ngramkit.tables.lists import parents_of
 from ngramkit.tables.rows import ROW_EXTRA_CELLS, DuplicateRowError, sort_rows
 from ngramkit.tables.tables import Tables
 from ngramkit.text.markers import NO_WORD
@@ -166,10 +168,10 @@ def read_trie(data: U8, header: Header, name: str, threads: int) -> Tables:
     cursor.require(not any(np.isnan(part[:, -2:].view(np.float32)).any() for part in rows))
 
     try:
-        shapes, found = sort_rows(cells, sections, len(vocabulary), threads)
+        orders = sort_rows(cells, sections, len(vocabulary), threads)
     except DuplicateRowError:
         raise damaged(name) from None
-    trie = assemble(shapes, lambda shard, _: found[shard], threads)
+    trie = assemble(orders, Workshop(threads))[0]
     return interpreted(
         Tables(vocabulary, trie, (len(vocabulary), *counts[1:]), EXACT, {}), Mark.NONE
     )
