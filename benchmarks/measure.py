@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 NGRAMKIT = str(Path(sys.executable).with_name("ngramkit"))
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+DOCS = Path(__file__).parents[1] / "docs"
 
 Command = Sequence[str | Path]
 
@@ -86,9 +86,10 @@ def row(*cells: str) -> str:
     return line
 
 
-def publish(section: str, *paragraphs: Sequence[str]) -> None:
-    """Replace what stands between a section's two comments in the page."""
+def publish(section: str, *paragraphs: Sequence[str], page: str = "performance") -> None:
+    """Replace what stands between a section's two comments in a page of the manual."""
     start, end = f"<!-- {section} -->", f"<!-- /{section} -->"
-    page = PAGE.read_text()
+    path = DOCS / f"{page}.md"
+    text = path.read_text()
     body = "\n\n".join(map("\n".join, paragraphs))
-    PAGE.write_text(f"{page.split(start)[0]}{start}\n{body}\n{end}{page.split(end)[1]}")
+    path.write_text(f"{text.split(start)[0]}{start}\n{body}\n{end}{text.split(end)[1]}")

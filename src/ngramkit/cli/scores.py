@@ -119,6 +119,7 @@ def perplexity(
     "--max", "--max-perplexity", "max_perplexity", type=float, help="Keep none above this."
 )
 @click.option("--skip-bad", is_flag=True, help="Report a bad record and go on.")
+@arguments.cluster_options
 @arguments.encoding_option
 @arguments.tokenizer_options
 @arguments.threads_option
@@ -133,13 +134,14 @@ def filter_command(
     **options: Any,
 ) -> None:
     """Add its perplexity to each JSON Lines document, and keep those within bounds."""
-    from ngramkit.system.outputs import output_stream
+    from ngramkit.system.outputs import folder_of, output_stream
     from ngramkit.text.display import json_for_terminal
 
     files = arguments.text_files(texts)
     if output:
         arguments.refuse_overwriting(output, [Path(model_path), *files])
         arguments.refuse_replacing_text(output, (".jsonl", ".json"), re.compile(rb"{").match)
+    options["scratch"] = options["scratch"] or folder_of(output)
     kept = read = 0
     with output_stream(output) as stream:
         model = ngramkit.load(model_path, verify=verify, tokenizer=tokenizer, lowercase=lowercase)

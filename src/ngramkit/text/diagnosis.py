@@ -19,8 +19,15 @@ _LONGEST_LIKELY_SENTENCE = 1000
 def warn_if_mostly_unknown(
     unknown: int, words: int, sample: Block, tokenizer: Tokenizer, model: Container[str]
 ) -> None:
+    if message := _diagnosis(unknown, words, sample, tokenizer, model):
+        warn(message)
+
+
+def _diagnosis(
+    unknown: int, words: int, sample: Block, tokenizer: Tokenizer, model: Container[str]
+) -> str | None:
     if words < _FEWEST_WORDS or 2 * unknown <= words:
-        return
+        return None
     text = sample.data[: -len(PADDING)][:_SAMPLE_BYTES].decode(errors="ignore")
 
     def share_known(cut: Callable[[str], list[str]]) -> float:
@@ -47,9 +54,8 @@ def warn_if_mostly_unknown(
     best = max(of_words, key=shares.__getitem__)
     best = best if shares[best] >= 0.5 else of_characters
     cause = best if shares[best] >= (0.9 if best == of_characters else 0.5) else None
-    warn(
-        f"{unknown / words:.0%} of the words are unknown to the model. "
-        + (f"It seems that {cause}." if cause else "Check the text's language, case and tokenizer.")
+    return f"{unknown / words:.0%} of the words are unknown to the model. " + (
+        f"It seems that {cause}." if cause else "Check the text's language, case and tokenizer."
     )
 
 
@@ -73,6 +79,9 @@ class UnknownWords:
             unknown, words, _ = self._first or (0, 0, block)
             words += int(np.count_nonzero((ids == UNK) | ((ids > EOS) & (ids != NO_WORD))))
             self._first = int(unknown + np.count_nonzero(ids == UNK)), int(words), block
+
+    def diagnosis(self, tokenizer: Tokenizer, model: Container[str]) -> str | None:
+        return self._first and _diagnosis(*self._first, tokenizer, model)
 
     def warn_if_most(self, tokenizer: Tokenizer, model: Container[str]) -> None:
         if self._first:
