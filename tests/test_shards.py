@@ -118,17 +118,19 @@ def test_too_many_ngrams_are_refused_while_the_text_is_read(monkeypatch):
         ngramkit.train(endless, 3)
 
 
-def test_a_vocabulary_that_cannot_fit_is_refused_early():
+def test_what_cannot_fit_is_refused_early():
     endless = (" ".join(map(str, range(n, n + 1000))) for n in range(0, 10**12, 1000))
-    with pytest.raises(ngramkit.TextError, match=r"vocabulary .* does not fit in 200M"):
-        ngramkit.train(endless, memory="200M")
+    with pytest.raises(ngramkit.TextError, match=r"vocabulary .* does not fit in 350M"):
+        ngramkit.train(endless, memory="350M")
+    with pytest.raises(ngramkit.TextError, match=r"fitting to .* 350M: it has 300,000 tokens"):
+        ngramkit.train(endless, dev=["a"] * 100_000, memory="350M")
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"memory": "lots"}, "'lots'.*4G"),
-        ({"memory": 4}, "200M or more, with a unit"),
+        ({"memory": 4}, "350M or more, with a unit"),
         ({"executor": 2}, "concurrent.futures.Executor"),
         ({"scratch": "nowhere"}, "no scratch folder"),
         ({"memory": "1G", "output": "m.bin"}, "no budget can hold"),

@@ -70,6 +70,7 @@ def train(
         scratch = scratch or folder_of(Path(output))
     name = (describe(text), output and os.path.realpath(output))
     with open_workshop(name, threads, memory, scratch, scheduler, executor) as shop:
+        recipe.reserve_memory(order, rule, shop)
         estimate = recipe.estimate(counting.count(text, shop), rule, min_counts, shop)
         model = Model(estimate.tables(rule, shop))
         del estimate

@@ -58,7 +58,7 @@ def _resource_option(*names: str, **settings: Any) -> arguments.Decorator:
     help="Spread that over at least so many words.",
 )
 @click.option("--verbose_header", is_flag=True, help="Start with comments on the corpus.")
-@click.option("-S", "--memory", callback=_size, help="Such as 4G or 80%; 200M at least.")
+@click.option("-S", "--memory", callback=_size, help="Such as 4G or 80%; 350M at least.")
 @click.option("-T", "--temp_prefix", help="Scratch files go in this folder, or in this prefix's.")
 @_resource_option("--vocab_estimate", type=int)
 @_resource_option("--minimum_block", callback=_size)

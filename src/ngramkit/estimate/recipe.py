@@ -19,9 +19,9 @@ from ngramkit.tables.lists import Ngrams
 from ngramkit.tables.tables import Tables
 from ngramkit.text.markers import Framing
 from ngramkit.text.numbering import frame_block
-from ngramkit.text.sources import Text, kept_text
+from ngramkit.text.sources import KeptText, Text, kept_text
 from ngramkit.text.tokenizers import Tokenizer
-from ngramkit.text.vocabulary import Vocabulary
+from ngramkit.text.vocabulary import Vocabulary, WordCollector
 
 DEFAULT_SMOOTHING = "modified-kneser-ney"
 
@@ -49,6 +49,13 @@ class Recipe:
             dev = None
         self._dev = None if dev is None else kept_text(dev)
 
+    def reserve_memory(self, order: int, tokenizer: Tokenizer, shop: Workshop) -> None:
+        """Fitting holds what each token of the dev text meets. Refuse too many before counting."""
+        if self._dev is not None:
+            tokens = len(_ids(self._dev, tokenizer, WordCollector().add, True))
+            size = tokens * order * self._method.fitting_bytes
+            shop.hold(f"fitting to {self._dev.name}", size, f"it has {tokens:,} tokens")
+
     def estimate(
         self, counts: ShardedCounts, tokenizer: Tokenizer, min_counts: list[int], shop: Workshop
     ) -> "Estimate":
@@ -59,24 +66,22 @@ class Recipe:
         )
         for order, lists in enumerate(kept, 2):
             require_few_enough(order, len(lists.words))
-        settings = Settings(self._alpha, self._discount, self._dev_ids(counts, tokenizer), shop)
+        find = counts.vocabulary.find
+        dev = None if self._dev is None else _ids(self._dev, tokenizer, find, counts.boundaries)
+        settings = Settings(self._alpha, self._discount, dev, shop)
         shop.depend_on(settings.dev)
         rule = self._method.smooth(counts, settings)
         if max(min_counts) > 1:
             rule.parameters["min_counts"] = min_counts
         return smoothed(counts, self._name, rule, shop, pruning)
 
-    def _dev_ids(self, counts: ShardedCounts, tokenizer: Tokenizer) -> U32 | None:
-        if self._dev is None:
-            return None
-        framing = Framing(skip_blank=True, boundaries=counts.boundaries)
-        parts = [
-            frame_block(b, tokenizer, counts.vocabulary.find, framing)[0].ids
-            for b in self._dev.blocks
-        ]
-        if not sum(map(len, parts)):
-            raise TextError(f"{self._dev.name} is empty, so nothing can be fitted to it.")
-        return np.concatenate(parts)
+
+def _ids(dev: KeptText, tokenizer: Tokenizer, find: Any, boundaries: bool) -> U32:
+    framing = Framing(skip_blank=True, boundaries=boundaries)
+    parts = [frame_block(block, tokenizer, find, framing)[0].ids for block in dev.blocks]
+    if not sum(map(len, parts)):
+        raise TextError(f"{dev.name} is empty, so nothing can be fitted to it.")
+    return np.concatenate(parts)
 
 
 class Estimate(NamedTuple):

@@ -132,6 +132,7 @@ def katz(counts: ShardedCounts, settings: Settings) -> Smoothing:
 class Method(NamedTuple):
     smooth: Callable[[ShardedCounts, Settings], Smoothing]
     options: tuple[str, ...] = ()  # the settings that it uses
+    fitting_bytes: int = 120  # per order and token of dev text
 
 
 METHODS = {

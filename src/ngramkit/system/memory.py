@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from ngramkit.errors import OptionError
 
 MIB = 1 << 20
-SMALLEST_BUDGET = 200 * MIB
+SMALLEST_BUDGET = 350 * MIB
 
 _SIZE = re.compile(r"(?i)\s*(\d+\.?\d*|\.\d+)\s*(?:(%)|([kmgt]?)(?:i?b)?)\s*")
 _DEFAULT_SHARE = 0.8

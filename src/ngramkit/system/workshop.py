@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 
 from numpy.typing import DTypeLike
 
-from ngramkit.errors import NgramkitError, OptionError
+from ngramkit.errors import NgramkitError, OptionError, TextError
 from ngramkit.system import jobs
 from ngramkit.system.arrays import Arenas
 from ngramkit.system.inputs import PathLike
@@ -33,7 +33,8 @@ from ngramkit.system.threads import run_all, slices
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
-_PROGRAM_BYTES = 150 * MIB  # Python, NumPy, Numba and our kernels
+_PROGRAM_BYTES = 260 * MIB  # Python, NumPy, SciPy, and Numba as it compiles our kernels
+_LEAST_ROOM = 32 * MIB
 _THREAD_BYTES = 96 * MIB  # the least that is worth a thread
 
 
@@ -48,7 +49,7 @@ class Workshop:
         executor: Executor | None = None,
     ) -> None:
         self.budget = budget
-        self.held = 0  # bytes that the caller needs throughout
+        self._held: dict[str, int] = {}
         self._threads, self._scratch, self._executor = threads, scratch, executor
         self._results: Path | None = None
         self._job_count = 1
@@ -58,7 +59,7 @@ class Workshop:
     @property
     def room(self) -> int:
         """The bytes that are left for the work."""
-        return self.budget - _PROGRAM_BYTES - self.held
+        return self.budget - _PROGRAM_BYTES - sum(self._held.values())
 
     @property
     def threads(self) -> int:
@@ -72,6 +73,14 @@ class Workshop:
     @property
     def is_on_disk(self) -> bool:
         return self._results is not None
+
+    def hold(self, what: str, size: int, detail: str) -> None:
+        """Set bytes aside for something that stays in memory, or refuse it."""
+        self._held[what] = size
+        if self.room < _LEAST_ROOM:
+            raise TextError(
+                f"{what} does not fit in {self.budget // MIB:,}M: {detail}. Give more --memory."
+            )
 
     def needs_disk(self, size: int) -> bool:
         """Whether a job that would take so many bytes in memory must use files."""

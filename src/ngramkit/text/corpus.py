@@ -25,7 +25,6 @@ from ngramkit.text.vocabulary import Vocabulary, WordCollector
 
 _COUNTED_AT_ONCE = 1 << 20
 _BYTES_PER_BLOCK_BYTE = 12  # while a block is split and numbered
-_LEAST_ROOM = 32 * MIB
 
 
 class Numbered(NamedTuple):
@@ -140,12 +139,8 @@ def read_corpus(
         for numbers, count, checksums in map_in_order(number, blocks, shop.threads):
             sentences += count
             digest.update(repr(checksums).encode())
-            shop.held = collector.peak_bytes
-            if shop.room < _LEAST_ROOM:
-                raise TextError(
-                    f"the vocabulary of {name} does not fit in {shop.budget // MIB:,}M: it has "
-                    f"{len(collector):,} words after {sentences:,} sentences. Give more --memory."
-                )
+            size = f"it has {len(collector):,} words after {sentences:,} sentences"
+            shop.hold(f"the vocabulary of {name}", collector.peak_bytes, size)
             store.append(numbers)
             if watch:
                 watch(numbers)
