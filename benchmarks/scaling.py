@@ -21,7 +21,7 @@ COPIES = 10
 
 def write_relabelled(text: Path, path: Path) -> None:
     """Each copy has its alphabet shifted, so nearly all its words and n-grams are new."""
-    letters = string.ascii_letters.encode()
+    letters = string.ascii_letters.replace("s", "").encode()  # so that no word becomes <s>
     data = text.read_bytes()
     with path.open("wb") as file:
         for shift in range(COPIES):
