@@ -35,7 +35,7 @@ def read(
         head = source.peek(HEAD_BYTES)
         kind = model_kind(head)
         if kind is ModelKind.NATIVE:
-            return native.read(source, verify, Path(path))
+            return native.read(source, verify, Path(path), threads)
         if kind is ModelKind.ARPA:
             return read_arpa(ArpaFile(source, encoding, checker), threads)
         if kind is ModelKind.KENLM:
@@ -63,7 +63,7 @@ def write(tables: Tables, path: Path, threads: int) -> None:
         elif suffix in KENLM_SUFFIXES:
             _write_kenlm(tables, stream, threads)
         else:
-            native.write(tables, stream)
+            native.write(tables, stream, threads)
     if suffix in (ARPA_SUFFIX, *KENLM_SUFFIXES) and not tables.tokenizer.is_plain:
         rule = tables.tokenizer
         warn(

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from zlib_ng.zlib_ng import crc32
+from zlib_ng.zlib_ng import crc32, crc32_combine
 
 from ngramkit.errors import ModelFileError
 from ngramkit.limits import MAX_ORDER, MAX_SLOTS_PER_ORDER, MAX_WORDS
@@ -17,7 +17,7 @@ from ngramkit.system.arrays import U8
 from ngramkit.system.inputs import Input
 from ngramkit.system.outputs import release_written
 from ngramkit.system.progress import progress
-from ngramkit.system.threads import slices
+from ngramkit.system.threads import run_all, slices
 from ngramkit.tables import layout
 from ngramkit.tables.tables import Tables
 from ngramkit.text.markers import RESERVED_WORDS
@@ -35,7 +35,7 @@ _PIECE_BYTES = 1 << 23  # small enough for Ctrl-C to be heard between two
 _REMEDY = "Copy or train it again."
 
 
-def pieces(tables: Tables) -> list[Any]:
+def pieces(tables: Tables, threads: int = 1) -> list[Any]:
     """Return the file as a list of buffers, which share the model's memory."""
     words = tables.vocabulary.table
     header = json.dumps(
@@ -69,14 +69,12 @@ def pieces(tables: Tables) -> list[Any]:
         np.frombuffer(tables.tokenizer.file, np.uint8),
     ):
         body += [*_in_pieces(array.view(np.uint8)), bytes(_padding(array.nbytes))]
-    checksum = 0
-    for piece in body:
-        checksum = crc32(piece, checksum)
+    checksum = _checksum(body, threads)
     return [_PREAMBLE.pack(MAGIC, VERSION, len(header), crc32(header), checksum), header, *body]
 
 
-def write(tables: Tables, file: BinaryIO) -> None:
-    buffers = pieces(tables)
+def write(tables: Tables, file: BinaryIO, threads: int) -> None:
+    buffers = pieces(tables, threads)
     with progress("saving", sum(map(len, buffers)), "B") as advance:
         for piece in buffers:
             file.write(memoryview(piece))
@@ -84,7 +82,7 @@ def write(tables: Tables, file: BinaryIO) -> None:
             advance(len(piece))
 
 
-def read(source: Input, verify: bool, path: Path | None = None) -> Tables:
+def read(source: Input, verify: bool, path: Path | None = None, threads: int = 1) -> Tables:
     """Map the file at `path`; or read it, if it is compressed or comes through a pipe.
 
     Every array's size is checked here. What the arrays hold is left to the checksum, and to the
@@ -95,7 +93,7 @@ def read(source: Input, verify: bool, path: Path | None = None) -> Tables:
     try:
         header, body, checksum = _split(data)
         levels, arrays = _arrays(header, body)
-        if verify and _checksum(body) != checksum:
+        if verify and _checksum(list(_in_pieces(body)), threads) != checksum:
             raise ModelFileError(f"is damaged: its checksum does not match. {_REMEDY}")
     except ModelFileError as fault:
         raise ModelFileError(f"{source.name} {fault}") from None
@@ -124,12 +122,10 @@ def _in_pieces(data: U8) -> Iterator[U8]:
     return (data[part] for part in slices(len(data), _PIECE_BYTES))
 
 
-def _checksum(body: U8) -> int:
+def _checksum(body: list[Any], threads: int) -> int:
     checksum = 0
-    with progress("checking", len(body), "B") as advance:
-        for piece in _in_pieces(body):
-            checksum = crc32(piece.data, checksum)
-            advance(len(piece))
+    for piece, own in zip(body, run_all(crc32, body, threads, "checking"), strict=True):
+        checksum = crc32_combine(checksum, own, len(piece))
     return checksum
 
 

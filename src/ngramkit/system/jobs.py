@@ -1,6 +1,6 @@
 """A job: some tasks of one stage, run by any thread or process that sees the scratch folder.
 
-    STAGE.tasks          the function and all its tasks, pickled
+    STAGE.RUN.tasks      the function and all its tasks, pickled
     STAGE.JOB.TRY.data   the arrays that a job kept; each try has its own
     STAGE.JOB.TRY.crc    their checksum
     STAGE.JOB.done       the job's results, written last
@@ -9,6 +9,7 @@ A job changes nothing that another reads, so it can be killed, or run twice at o
 """
 
 import errno
+import functools
 import os
 import pickle
 from collections.abc import Callable, Sequence
@@ -46,21 +47,29 @@ class DataFile:
         return pieces
 
 
-def post(stage: str, function: Callable[[Any, Keep], Any], tasks: Sequence[Any]) -> None:
-    Path(f"{stage}.tasks").write_bytes(pickle.dumps((function, tasks)))
+def post(stage: str, function: Callable[[Any, Keep], Any], tasks: Sequence[Any]) -> str:
+    """Return the name of a file that holds the work. It is never used twice."""
+    posted = f"{stage}.{os.urandom(8).hex()}.tasks"
+    Path(posted).write_bytes(pickle.dumps((function, tasks)))
+    return posted
 
 
-def run(stage: str, job: int, share: slice, source_digest: str) -> None:
+@functools.lru_cache(maxsize=1)
+def fetched(posted: str) -> Any:
+    """A stage of a large corpus has megabytes of notes, so a process reads them only once."""
+    return pickle.loads(Path(posted).read_bytes())
+
+
+def run(stage: str, posted: str, job: int, share: slice, source_digest: str) -> None:
     """Run a `share` of the stage's tasks. This is all that a worker is ever sent."""
     if source_digest != SOURCE_DIGEST:
         raise NgramkitError("a worker has another version of ngramkit. Install the same on all.")
-    posted = Path(f"{stage}.tasks")
-    if not posted.exists():
+    if not os.path.exists(posted):
         raise NgramkitError(
-            f"a worker cannot see {quoted(posted.parent)}. Give --scratch a folder that all "
+            f"a worker cannot see {quoted(Path(posted).parent)}. Give --scratch a folder that all "
             "workers share, under the same path and user."
         )
-    function, tasks = pickle.loads(posted.read_bytes())
+    function, tasks = fetched(posted)
     attempt = f"{stage}.{job}.{os.urandom(4).hex()}"
     with open(f"{attempt}.data", "xb") as file:
         data = DataFile(file)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ngramkit.system.arrays import mapped_zeros
+from ngramkit.system.outputs import release_written
 
 
 class Sheet:
@@ -39,6 +40,7 @@ class FileSheet(Sheet):
         with self._path.open("r+b") as file:
             file.seek(start * self._dtype.itemsize)
             file.write(part.data)
+            release_written(file)
 
     def finished(self) -> NDArray[Any]:
         """The mapping outlives the file's name."""

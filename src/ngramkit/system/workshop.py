@@ -120,13 +120,14 @@ class Workshop:
         self._stages.append((label, stage))
         shares = slices(len(tasks), -(-len(tasks) // self._job_count) or 1)
         found = [jobs.results(stage, job) for job in range(len(shares))]
-        jobs.post(stage, function, tasks)
+        posted = jobs.post(stage, function, tasks)
         with self._pool() as pool, progress(label, found.count(None)) as advance:
             futures: dict[Future[None], int] = {}
             try:
                 for job, share in enumerate(shares):
                     if found[job] is None:
-                        futures[pool.submit(jobs.run, stage, job, share, SOURCE_DIGEST)] = job
+                        arguments = stage, posted, job, share, SOURCE_DIGEST
+                        futures[pool.submit(jobs.run, *arguments)] = job
                 for future in as_completed(futures):
                     future.result()
                     advance(1)
@@ -135,6 +136,7 @@ class Workshop:
                 for future in futures:
                     future.cancel()
                 raise
+        jobs.fetched.cache_clear()
         for job in futures.values():
             found[job] = jobs.results(stage, job)
             if found[job] is None:
