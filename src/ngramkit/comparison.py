@@ -111,7 +111,11 @@ def compare(
         )
     orders = sorted({require_whole("order", order, 1, MAX_ORDER) for order in orders})
     if smoothings is None:
-        smoothings = [name for name in METHODS if name != _NO_PERPLEXITY]
+        smoothings = [
+            name
+            for name, method in METHODS.items()
+            if name != _NO_PERPLEXITY and (dev is not None or not method.needs_dev)
+        ]
     if _NO_PERPLEXITY in smoothings:
         raise OptionError(f"{_NO_PERPLEXITY} has no perplexity to compare. Leave it out.")
     if not orders or not smoothings or isinstance(smoothings, str):

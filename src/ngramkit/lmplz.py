@@ -65,7 +65,7 @@ def train_as_lmplz(
     allowed = None if allowed_blocks is None else _listed(counts.vocabulary, allowed_blocks)
     shop.depend_on((min_counts, allowed))
     pruning = prune(counts, min_counts, shop, allowed)
-    rule = modified_kneser_ney(counts, Settings(None, None, None, shop, fallback))
+    rule = modified_kneser_ney(counts, Settings(None, None, None, shop, fallback=fallback))
 
     takers = counts.predictable & (pruning.words if pruning else True)
     if not interpolate_unigrams:

@@ -71,7 +71,9 @@ def train(
     name = (describe(text), output and os.path.realpath(output))
     with open_workshop(name, threads, memory, scratch, scheduler, executor) as shop:
         recipe.reserve_memory(order, rule, shop)
-        estimate = recipe.estimate(counting.count(text, shop), rule, min_counts, shop)
+        estimate = recipe.estimate(
+            recipe.count(counting.read(text, shop), order, shop), rule, min_counts, shop
+        )
         model = Model(estimate.tables(rule, shop))
         del estimate
         if output is not None:

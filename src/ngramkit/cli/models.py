@@ -55,8 +55,8 @@ def _from_counts(files: Sequence[Path | IO[bytes]], options: dict[str, Any]) -> 
     "--smoothing",
     metavar="NAME",
     default="modified-kneser-ney",
-    help="Also mle, laplace, dirichlet, hierarchical-dirichlet, witten-bell, katz, absolute, "
-    "kneser-ney or stupid-backoff.",
+    help="Also learned, mle, laplace, dirichlet, hierarchical-dirichlet, witten-bell, katz, "
+    "absolute, kneser-ney or stupid-backoff.",
 )
 @click.option("--alpha", type=float, help="A Dirichlet's alpha, or stupid back-off's factor.")
 @click.option("--discount", type=float, help="The discount of absolute or kneser-ney.")

@@ -33,10 +33,15 @@ class _Step(NamedTuple):
     pruned: Pruned | None
     suffixes: Suffixes | None
     is_top: bool
+    keeps_lower: bool
 
 
 def estimate(
-    counts: ShardedCounts, rule: Smoothing, pruning: Pruning | None, shop: Workshop
+    counts: ShardedCounts,
+    rule: Smoothing,
+    pruning: Pruning | None,
+    shop: Workshop,
+    keep_lower: bool = False,
 ) -> list[Ngrams]:
     """Return each order's plain probabilities; and its counts, if scores are ratios of counts."""
     probs = _unigram_probs(counts, rule, pruning.words if pruning else None)
@@ -47,20 +52,20 @@ def estimate(
     lower = Finished(word_list(len(probs)), Column([probs]), masses)
     context_suffixes = Column([np.zeros(len(probs), np.uint32)])
 
-    orders = []
+    orders = [Ngrams(lower.lists, lower.probs)]
     for level in counts.orders[1:]:
         pruned = pruning.orders[level.order - 2] if pruning else None
         lists = pruned.lists if pruned else level.lists
         upper = Upper(lists, context_suffixes)
         suffixes = find_suffixes(upper, lower, len(probs), shop) if looks_back else None
-        step = _Step(rule, level, pruned, suffixes, level.order == counts.order)
+        step = _Step(rule, level, pruned, suffixes, level.order == counts.order, keep_lower)
         found = shop.map(f"smoothing order {level.order}", partial(_smooth, step), lists.parts)
         shop.discard(ANSWERING)
         del step, suffixes  # before the next window is loaded
-        own_probs, backoffs, context_suffixes, masses = columns(found)
-        orders.append(Ngrams(lower.lists, lower.probs, backoffs))
+        own_probs, backoffs, context_suffixes, masses, lower_probs = columns(found)
+        orders[-1] = orders[-1]._replace(backoffs=backoffs)
+        orders.append(Ngrams(lists, own_probs, lower=lower_probs if keep_lower else None))
         lower = Finished(lists, own_probs, masses if is_katz else None)
-    orders.append(Ngrams(lower.lists, lower.probs))
     if looks_back or pruning:
         return orders
     return [o._replace(counts=level.raw) for o, level in zip(orders, counts.orders, strict=True)]
@@ -79,16 +84,16 @@ def _smooth(step: _Step, part: int, keep: Keep) -> list[Piece]:
         probs, leftovers = probs[staying], leftovers[step.pruned.contexts[level.span.contexts]]
         contexts = step.pruned.lists.read(part)[0]
 
-    suffixes, masses = np.empty(0, np.uint32), np.empty(0)
+    suffixes, masses, lower_probs = np.empty(0, np.uint32), np.empty(0), probs[:0]
     if step.suffixes:
         lower = step.suffixes.of(part, contexts)
-        suffixes = lower.indices
+        suffixes, lower_probs = lower.indices, lower.probs[: None if step.keeps_lower else 0]
         if rule.leftover is Leftover.UNSEEN_WORDS:
             masses = back_off(probs, leftovers, contexts, lower)
         else:
             _interpolate(probs, leftovers, contexts, lower.probs)
     needed = slice(0 if step.is_top else None)
-    return keep(probs, leftovers, suffixes[needed], masses[needed])
+    return keep(probs, leftovers, suffixes[needed], masses[needed], lower_probs)
 
 
 def _divided(rule: Smoothing, level: LevelCounts, staying: Mask | None) -> Division:

@@ -6,17 +6,20 @@ import numpy as np
 
 from ngramkit.errors import OptionError, TextError, require_positive, warn
 from ngramkit.estimate.count_columns import ShardedCounts
+from ngramkit.estimate.counting import count_ngrams
 from ngramkit.estimate.interpolation import estimate
 from ngramkit.estimate.rules import Alpha, Leftover, Settings, Smoothing
 from ngramkit.estimate.smoothing import METHODS
 from ngramkit.estimate.thresholds import Pruning, prune
-from ngramkit.system.arrays import U32, frozen
+from ngramkit.system.arrays import F32, U32, frozen
 from ngramkit.system.logarithms import logarithms
 from ngramkit.system.workshop import Workshop
 from ngramkit.tables import layout
 from ngramkit.tables.assembly import assemble, require_few_enough
 from ngramkit.tables.lists import Ngrams
 from ngramkit.tables.tables import Tables
+from ngramkit.text.corpus import Corpus
+from ngramkit.text.holding_out import hold_out
 from ngramkit.text.markers import Framing
 from ngramkit.text.numbering import frame_block
 from ngramkit.text.sources import KeptText, Text, kept_text
@@ -24,6 +27,8 @@ from ngramkit.text.tokenizers import Tokenizer
 from ngramkit.text.vocabulary import Vocabulary, WordCollector
 
 DEFAULT_SMOOTHING = "modified-kneser-ney"
+
+_HELD_OUT_NGRAMS, _MOST_HELD_OUT = 400_000, 0.1
 
 
 class Recipe:
@@ -48,6 +53,7 @@ class Recipe:
             warn(f"the dev text is not used: {smoothing} has no parameter left to fit.")
             dev = None
         self._dev = None if dev is None else kept_text(dev)
+        self._networks: list[F32] | None = None
 
     def reserve_memory(self, order: int, tokenizer: Tokenizer, shop: Workshop) -> None:
         """Fitting holds what each token of the dev text meets. Refuse too many before counting."""
@@ -56,9 +62,29 @@ class Recipe:
             size = tokens * order * self._method.fitting_bytes
             shop.hold(f"fitting to {self._dev.name}", size, f"it has {tokens:,} tokens")
 
+    def count(self, corpus: Corpus, order: int, shop: Workshop) -> ShardedCounts:
+        """Count a corpus. A method that lacks dev text is first fitted to a slice of it."""
+        if self._method.needs_dev and self._dev is None:
+            wanted = _HELD_OUT_NGRAMS / max(order, 5)
+            rest, held = hold_out(corpus, min(wanted / corpus.tokens, _MOST_HELD_OUT))
+            size = len(held) * order * self._method.fitting_bytes
+            shop.hold("fitting", size, f"it holds out {len(held):,} tokens")
+            shop.depend_on(self._name)
+            if len(held):
+                settings = Settings(None, None, held, shop)
+                self._networks = self._method.smooth(
+                    count_ngrams(rest, order, shop), settings
+                ).networks
+            else:
+                warn(f"no sentence can be held out, so this is {DEFAULT_SMOOTHING}. Give --dev.")
+                self._name, self._method = DEFAULT_SMOOTHING, METHODS[DEFAULT_SMOOTHING]
+        return count_ngrams(corpus, order, shop)
+
     def estimate(
         self, counts: ShardedCounts, tokenizer: Tokenizer, min_counts: list[int], shop: Workshop
     ) -> "Estimate":
+        if self._method.needs_dev and self._dev is None and self._networks is None:
+            raise OptionError(f"{self._name} needs dev text: counts have no sentences to hold out.")
         shop.depend_on((self._name, min_counts))
         pruning = prune(counts, [1, *min_counts[1:]], shop)  # rare words are <unk> by now
         kept = (
@@ -68,7 +94,7 @@ class Recipe:
             require_few_enough(order, len(lists.words))
         find = counts.vocabulary.find
         dev = None if self._dev is None else _ids(self._dev, tokenizer, find, counts.boundaries)
-        settings = Settings(self._alpha, self._discount, dev, shop)
+        settings = Settings(self._alpha, self._discount, dev, shop, self._networks)
         shop.depend_on(settings.dev)
         rule = self._method.smooth(counts, settings)
         if max(min_counts) > 1:
@@ -118,6 +144,6 @@ def smoothed(
 ) -> Estimate:
     training = {"smoothing": name, "sentences": counts.sentences, "tokens": counts.tokens}
     vocabulary = pruning.vocabulary if pruning else counts.vocabulary
-    shop.depend_on(rule)
+    shop.depend_on((rule.parameters, rule.floor, rule.base))
     orders = estimate(counts, rule, pruning, shop)
     return Estimate(vocabulary, orders, rule, training, counts.boundaries)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ngramkit.estimate.count_columns import LevelCounts
-from ngramkit.system.arrays import F64, U32
+from ngramkit.system.arrays import F32, F64, U32
 from ngramkit.system.workshop import Workshop
 
 Alpha = float | Mapping[str, float] | Sequence[float] | F64
@@ -18,6 +18,7 @@ class Settings(NamedTuple):
     discount: float | None
     dev: U32 | None  # framed ids of held-out text
     shop: Workshop
+    networks: list[F32] | None = None  # of `learned`, fitted before these counts were made
     fallback: Sequence[float] | None = None  # discounts for where they cannot be estimated
 
 
@@ -46,3 +47,4 @@ class Smoothing(NamedTuple):
     floor: F64 | None = None
     factor: float = 1.0
     base: F64 | None = None  # what unigrams back off to, if not the floor or the uniform
+    networks: list[F32] | None = None

@@ -122,6 +122,13 @@ def modified_kneser_ney(counts: ShardedCounts, settings: Settings) -> Smoothing:
     return _discounting(counts, settings, "adjusted", classes=3)
 
 
+def learned(counts: ShardedCounts, settings: Settings) -> Smoothing:
+    """The same, with every weight scaled by networks that are fitted to held-out text."""
+    from ngramkit.estimate.learned import rescaled  # here, to start quickly
+
+    return rescaled(counts, modified_kneser_ney(counts, settings._replace(dev=None)), settings)
+
+
 def katz(counts: ShardedCounts, settings: Settings) -> Smoothing:
     """Small counts get Good-Turing discounts, and only unseen words share what that frees."""
     found = discounts.good_turing_discounts(counts, settings.shop)
@@ -133,6 +140,7 @@ class Method(NamedTuple):
     smooth: Callable[[ShardedCounts, Settings], Smoothing]
     options: tuple[str, ...] = ()  # the settings that it uses
     fitting_bytes: int = 120  # per order and token of dev text
+    needs_dev: bool = False  # or else, some of the corpus held out
 
 
 METHODS = {
@@ -145,5 +153,6 @@ METHODS = {
     "absolute": Method(absolute, ("discount", "dev")),
     "kneser-ney": Method(kneser_ney, ("discount", "dev")),
     "modified-kneser-ney": Method(modified_kneser_ney, ("dev",)),
+    "learned": Method(learned, ("dev",), fitting_bytes=200, needs_dev=True),
     "stupid-backoff": Method(stupid_backoff, ("alpha",)),
 }

@@ -10,7 +10,7 @@ from ngramkit.estimate.count_columns import ShardedCounts
 from ngramkit.estimate.counting import count_ngrams
 from ngramkit.estimate.forecast import Forecast
 from ngramkit.system.workshop import Workshop
-from ngramkit.text.corpus import read_corpus
+from ngramkit.text.corpus import Corpus, read_corpus
 from ngramkit.text.restricting import restricted
 from ngramkit.text.sources import Text
 from ngramkit.text.tokenizers import Tokenizer
@@ -32,6 +32,9 @@ class Counting:
     keep_blank: bool = False
 
     def count(self, text: Text, shop: Workshop) -> ShardedCounts:
+        return count_ngrams(self.read(text, shop), self.order, shop)
+
+    def read(self, text: Text, shop: Workshop) -> Corpus:
         if self.most_words is not None:
             require_whole("max_vocabulary", self.most_words, 1)
         has_all_words = self.words is None and self.most_words is None and self.min_counts[0] == 1
@@ -53,4 +56,4 @@ class Counting:
             settings = (self.order, self.boundaries, self.keep_empty, self.keep_blank)
             everything = (corpus.digest, rule.name, rule.lowercase, checksums, settings)
             shop.move_to_disk(everything, min(corpus.tokens // _TOKENS_PER_JOB, _MOST_JOBS))
-        return count_ngrams(corpus, self.order, shop)
+        return corpus

@@ -63,6 +63,7 @@ class Ngrams(NamedTuple):
     probs: Column
     backoffs: Column | None = None  # the top order has none
     counts: Column | None = None
+    lower: Column | None = None  # the probability of each n-gram's suffix
 
 
 def word_list(count: int) -> Lists:
