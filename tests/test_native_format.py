@@ -74,15 +74,22 @@ def test_a_header_that_lies_is_refused(model_file, load_bytes, key, value):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_no_content_makes_a_kernel_stray(seed, model_file, load_bytes, lines, tmp_path):
+@pytest.mark.parametrize("bits", [None, 5])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_no_content_makes_a_kernel_stray(seed, bits, model, load_bytes, lines, tmp_path):
     """Unverified garbage gives numbers or a message. `make test-bounds` checks each read."""
-    data = model_file.read_bytes()
+    model.save(tmp_path / "m.ngk", bits=bits)
+    data = (tmp_path / "m.ngk").read_bytes()
     rng = np.random.default_rng(seed)
     cells = np.frombuffer(data[body_start(data) :], np.uint32).copy()
     spared = rng.choice([0, len(cells) // 8])  # with the vocabulary whole, lookups go deep
     hit = spared + np.flatnonzero(rng.random(len(cells) - spared) < rng.choice([0.002, 0.1, 1]))
     cells[hit] = rng.integers(0, rng.choice([2, 100, 5000, 2**32]), len(hit)) * rng.choice([1, -1])
-    model = load_bytes(data[: body_start(data)] + cells.tobytes(), verify=False)
+    try:
+        model = load_bytes(data[: body_start(data)] + cells.tobytes(), verify=False)
+    except ngramkit.ModelFileError:
+        assert bits  # only a compact file's words are read as it loads
+        return
 
     assert len(model.score_batch(lines)) == len(lines)
     assert len(list(model.vocabulary)) == len(model.vocabulary)
@@ -96,6 +103,10 @@ def test_no_content_makes_a_kernel_stray(seed, model_file, load_bytes, lines, tm
         model.generate(20, max_words=20, seed=0)
     with contextlib.suppress(ngramkit.ModelFileError):
         model.save(tmp_path / "garbage.arpa")
+    with contextlib.suppress(ngramkit.ModelFileError):
+        model.prune(300).save(tmp_path / "garbage.ngk", bits=8)
+    with contextlib.suppress(ngramkit.ModelFileError):
+        ngramkit.mix([model, model], [1, 1])
 
 
 @pytest.mark.parametrize("name", ["model.ngk", "model.arpa", "model.arpa.gz"])

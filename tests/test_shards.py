@@ -187,7 +187,7 @@ def kill_after(sharded, monkeypatch):
 
 
 @pytest.mark.parametrize("share", [0.1, 0.3, 0.5, 0.7, 0.85])
-@pytest.mark.parametrize("smoothing", ["modified-kneser-ney", "katz"])
+@pytest.mark.parametrize("smoothing", ["modified-kneser-ney", "katz", "learned"])
 def test_a_rerun_reuses_finished_shards(share, smoothing, lines, sharded, kill_after, saved_bytes):
     whole = saved_bytes(sharded(lines, 3, smoothing, executor=(first := Inline())))
     kill_after(finished := int(share * first.count), lines, 3, smoothing)
@@ -201,6 +201,7 @@ def test_a_rerun_reuses_finished_shards(share, smoothing, lines, sharded, kill_a
     [
         {"order": 4},
         {"smoothing": "absolute"},
+        {"smoothing": "learned"},
         {"discount": 0.3},
         {"min_counts": [1, 2]},
         {"max_vocabulary": 20},

@@ -18,6 +18,7 @@ from ngramkit.tables import grouping
 SAM = ["I am Sam", "Sam I am", "I do not like green eggs and ham"]
 TEXT = generated(11, lines=150, words=30, longest=8)
 OTHER = generated(12, lines=25, words=34, longest=8)
+FROM_COUNTS = [name for name, method in METHODS.items() if not method.needs_dev]
 
 
 def formula(name, reference, model):
@@ -33,7 +34,9 @@ def formula(name, reference, model):
 
 @pytest.mark.parametrize("boundaries", [True, False])
 @pytest.mark.parametrize("order", [1, 2, 4])
-@pytest.mark.parametrize("name", [name for name in METHODS if name != "modified-kneser-ney"])
+@pytest.mark.parametrize(
+    "name", [name for name in METHODS if name not in ("modified-kneser-ney", "learned")]
+)
 def test_every_call_agrees_with_the_formula(name, order, boundaries, monkeypatch):
     monkeypatch.setattr(grouping, "SHARD_POSITIONS", 100)
     model = pickle.loads(pickle.dumps(ngramkit.train(TEXT, order, name, boundaries=boundaries)))
@@ -147,7 +150,7 @@ def test_estimated_discounts_follow_ney_and_good_and_turing():
 
 
 @pytest.mark.parametrize("boundaries", [True, False])
-@pytest.mark.parametrize("name", [name for name in METHODS if "dev" in METHODS[name].options])
+@pytest.mark.parametrize("name", [name for name in FROM_COUNTS if "dev" in METHODS[name].options])
 def test_fitting_lowers_the_perplexity_of_the_dev_text(name, boundaries, monkeypatch):
     monkeypatch.setattr(grouping, "SHARD_POSITIONS", 100)
     counts = ngramkit.count(TEXT, 3, boundaries=boundaries)
@@ -205,7 +208,7 @@ def test_arpa_with_no_boundaries_is_exact_or_refused(name, tmp_path):
     assert ngramkit.load(tmp_path / "model.arpa").evaluate(OTHER) == model.evaluate(OTHER)
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", FROM_COUNTS)
 def test_one_count_serves_every_order_and_ignores_line_order(name, saved_bytes, monkeypatch):
     expected = saved_bytes(ngramkit.train(TEXT, 2, name, threads=1))
     monkeypatch.setattr(grouping, "SHARD_POSITIONS", 50)

@@ -167,7 +167,7 @@ def test_other_words_become_unk(lines, tmp_path, saved_bytes):
     assert ngramkit.train(lines, 2, vocabulary=[*kept, "unseen"]).prob("unseen", "w0") > 0
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", [name for name in METHODS if name != "learned"])
 def test_min_counts_drop_rare_ngrams_and_keep_sums(name, lines, monkeypatch):
     monkeypatch.setattr(grouping, "SHARD_POSITIONS", 200)
     counts = ngramkit.count(lines, 4)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ngramkit.explanation import Explanation
     from ngramkit.filtering import filter_documents
     from ngramkit.loading import convert, load
+    from ngramkit.mixture import mix
     from ngramkit.model import Model
     from ngramkit.results import Evaluation, TokenScore
     from ngramkit.states import State
@@ -49,6 +50,7 @@ __all__ = [
     "filter_documents",
     "load",
     "load_counts",
+    "mix",
     "train",
 ]
 
@@ -61,6 +63,7 @@ _HOME_MODULES = {
         "comparison": ["Comparison", "compare"],
         "counts": ["Counts", "count", "load_counts"],
         "explanation": ["Explanation"],
+        "mixture": ["mix"],
         "model": ["Model"],
         "loading": ["convert", "load"],
         "filtering": ["filter_documents"],

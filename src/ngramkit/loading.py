@@ -50,6 +50,7 @@ def convert(
     source: PathLike,
     output: PathLike,
     *,
+    bits: int | None = None,
     tokenizer: PathLike | None = None,
     lowercase: bool = False,
     encoding: str | None = None,
@@ -57,6 +58,7 @@ def convert(
 ) -> None:
     """Do `load(source).save(output)`, by a shorter way where there is one."""
     require_writable(Path(output))
+    formats.check_bits(Path(output), bits)
     if Path(output).suffix.lower() in formats.KENLM_SUFFIXES and not (tokenizer or lowercase):
         from ngramkit.formats.kenlm.from_arpa import convert_directly  # here, to start quickly
 
@@ -67,7 +69,7 @@ def convert(
     model = load(
         source, tokenizer=tokenizer, lowercase=lowercase, encoding=encoding, threads=threads
     )
-    model.save(output, threads)
+    model.save(output, threads, bits=bits)
 
 
 def _model(contents: Tables | ProbingFile, tokenizer: Tokenizer, path: PathLike) -> Model:

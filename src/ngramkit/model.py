@@ -110,12 +110,25 @@ class Model(LanguageModel):
 
         return explain(self._tables, self.token_scores(sentence), corpus)
 
-    def save(self, path: PathLike, threads: int | None = None) -> None:
+    def prune(
+        self, size: int | None = None, *, threshold: float | None = None, threads: int | None = None
+    ) -> "Model":
+        """Return a model of at most `size` n-grams, 1-grams included.
+
+        Or drop the n-grams that each add less than `threshold` to the relative entropy, in nats.
+        """
+        from ngramkit.reshape import pruning  # here, as scoring needs none of what it imports
+
+        goal = pruning.checked_goal(size, threshold)
+        return Model(pruning.prune(self._tables, *goal, thread_count(threads)))
+
+    def save(self, path: PathLike, threads: int | None = None, *, bits: int | None = None) -> None:
         """Write ARPA for `.arpa` (or `.arpa.gz` and so on), KenLM's format for `.bin`, else ours.
 
-        An existing file is replaced only once the new one is whole.
+        With `bits`, ours is quantised and compact. An existing file is replaced only once the new
+        one is whole.
         """
-        formats.write(self._tables, Path(path), thread_count(threads))
+        formats.write(self._tables, Path(path), thread_count(threads), bits)
 
     def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[object, ...]]:
         if self._tables.mapped_file:

@@ -38,7 +38,8 @@ class ProbingModel(Model):
     def _tables(self) -> Tables:  # type: ignore[override]
         raise ModelFileError(
             f"{self._name} is a KenLM probing file, which holds only hashes of its n-grams. It can "
-            "score, predict and generate, but not be converted or explained: use its ARPA for that."
+            "score, predict and generate, but not be converted, pruned, mixed or explained: "
+            "use its ARPA for that."
         )
 
     @cached_property
@@ -52,9 +53,7 @@ class ProbingModel(Model):
     @cached_property
     def _scoring_ids(self) -> U32:
         """The id that scoring has for each word of the vocabulary."""
-        _, text, offsets = self._words.table
-        bounds = offsets.astype(np.uint32)
-        return self._scorer.find(text.tobytes() + PADDING, bounds[:-1], bounds[1:])
+        return self._scorer.find(*self._words.spans())
 
     def info(self) -> dict[str, Any]:
         """Return the model's size, as JSON values."""

@@ -16,7 +16,7 @@ from ngramkit.model import Model
 from ngramkit.system.inputs import PathLike
 from ngramkit.system.outputs import folder_of, require_writable, split_compression
 from ngramkit.system.threads import thread_count
-from ngramkit.system.workshop import open_workshop
+from ngramkit.system.workshop import Workshop, open_workshop
 from ngramkit.text.restricting import listed_words
 from ngramkit.text.sources import Text, describe, with_options
 from ngramkit.text.tokenizers import chosen_tokenizer
@@ -25,7 +25,7 @@ from ngramkit.text.tokenizers import chosen_tokenizer
 def train(
     text: Text,
     order: int = 5,
-    smoothing: str = DEFAULT_SMOOTHING,
+    smoothing: str | None = None,
     *,
     boundaries: bool = True,
     alpha: Alpha | None = None,
@@ -38,6 +38,7 @@ def train(
     vocabulary: PathLike | Iterable[str] | None = None,
     max_vocabulary: int | None = None,
     min_counts: int | Sequence[int] = 1,
+    size: int | None = None,
     threads: int | None = None,
     memory: int | str | None = None,
     scratch: PathLike | None = None,
@@ -51,6 +52,8 @@ def train(
     `alpha` or `discount` is fitted to `dev` text if there is some, or estimated from the counts.
     `tokenizer` is a name or a file, and `field` that of JSON Lines. Words outside `vocabulary`, or
     past `max_vocabulary`, become `<unk>`. `min_counts` are the least counts to keep, per order.
+    `size` prunes to so many n-grams. The `smoothing` is then `learned` by default, and otherwise
+    `modified-kneser-ney`.
 
     What does not fit in `memory` goes through files in `scratch`. A Dask `scheduler` or any
     `executor` runs the same tasks. With an `output`, the model is also saved there. The model is
@@ -59,6 +62,9 @@ def train(
     order, threads = require_whole("order", order, 1, MAX_ORDER), thread_count(threads)
     min_counts = checked_min_counts(min_counts, order)
     rule = chosen_tokenizer(tokenizer, lowercase)
+    size = None if size is None else require_whole("size", size, 1)
+    if smoothing is None:
+        smoothing = "learned" if size else DEFAULT_SMOOTHING
     recipe = Recipe(
         smoothing, alpha, discount, None if dev is None else with_options(dev, encoding, field)
     )
@@ -76,9 +82,20 @@ def train(
         )
         model = Model(estimate.tables(rule, shop))
         del estimate
+        if size:
+            model = _pruned(model, size, shop)
         if output is not None:
             model.save(output, shop.threads)
     return model
+
+
+def _pruned(model: Model, size: int, shop: Workshop) -> Model:
+    from ngramkit.reshape.pruning import BYTES_PER_NGRAM  # here, to start quickly
+
+    count = sum(model.info()["ngrams"])
+    advice = f"it starts from all {count:,} n-grams, unless --min-counts drops some"
+    shop.hold("pruning to a size", count * BYTES_PER_NGRAM * (count > size), advice)
+    return model.prune(size, threads=shop.threads)
 
 
 def _require_savable(output: Path, memory: int | str | None) -> None:

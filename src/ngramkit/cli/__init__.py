@@ -50,7 +50,7 @@ def _discard_output() -> None:
     commands=[
         *(demo.demo, models.train, models.convert, models.info, scores.score, scores.perplexity),
         *(words.predict, words.generate, study.count, study.explain, study.compare),
-        *(scores.filter_command, lmplz.lmplz, query.query),
+        *(models.prune, models.mix, scores.filter_command, lmplz.lmplz, query.query),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

@@ -37,7 +37,7 @@ dev_option = click.option(
     "--dev",
     metavar="TEXT",
     type=click.Path(readable=False, path_type=Path),
-    help="Held-out text to fit the method's free parameters to.",
+    help="Held-out text to fit free parameters to.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 

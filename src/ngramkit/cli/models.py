@@ -39,24 +39,41 @@ def _from_counts(files: Sequence[Path | IO[bytes]], options: dict[str, Any]) -> 
         raise click.UsageError("--counts takes one file.")
     reading = {name: options[name] for name in ("tokenizer", "lowercase", "threads")}
     method = ("smoothing", "alpha", "discount", "dev", "min_counts", "threads")
-    return ngramkit.load_counts(files[0], **reading).estimate(
+    model = ngramkit.load_counts(files[0], **reading).estimate(
         order=options["order"] if is_given("order") else None,
-        **{name: options[name] for name in method},
+        **{name: options[name] for name in filter(is_given, method)},
     )
+    return model.prune(options["size"], threads=options["threads"]) if options["size"] else model
+
+
+def _report(output: Path, model: "ngramkit.Model", started: float) -> None:
+    facts = model.info()
+    tokens = facts["training"].get("tokens")
+    source = f" from {tokens:,} tokens" if isinstance(tokens, int) else ""
+    click.echo(
+        f"Wrote {quoted(output)}: order {model.order}, {sum(facts['ngrams']):,} n-grams{source}, "
+        f"in {time.perf_counter() - started:.1f} s.",
+        err=True,
+    )
+
+
+_output_option = arguments.output_option(
+    "ARPA for .arpa (or .arpa.gz and so on), KenLM's for .bin, else ours (.ngk).", required=True
+)
+_size_option = click.option(
+    "--size", type=click.IntRange(min=1), metavar="NGRAMS", help="Prune to so many n-grams."
+)
 
 
 @click.command(cls=arguments.CommandWithLists)
 @arguments.texts_argument
-@arguments.output_option(
-    "ARPA for .arpa (or .arpa.gz and so on), KenLM's for .bin, else ours (.ngk).", required=True
-)
+@_output_option
 @click.option("-n", "--order", type=click.IntRange(1, MAX_ORDER), default=5, help="Longest n-gram.")
 @click.option(
     "--smoothing",
     metavar="NAME",
-    default="modified-kneser-ney",
-    help="Also learned, mle, laplace, dirichlet, hierarchical-dirichlet, witten-bell, katz, "
-    "absolute, kneser-ney or stupid-backoff.",
+    help="modified-kneser-ney (the default), learned (the default with --size), mle, laplace, "
+    "dirichlet, hierarchical-dirichlet, witten-bell, katz, absolute, kneser-ney or stupid-backoff.",
 )
 @click.option("--alpha", type=float, help="A Dirichlet's alpha, or stupid back-off's factor.")
 @click.option("--discount", type=float, help="The discount of absolute or kneser-ney.")
@@ -68,6 +85,7 @@ def _from_counts(files: Sequence[Path | IO[bytes]], options: dict[str, Any]) -> 
     default="1",
     help="Per order, the least count to keep; the last repeats.",
 )
+@_size_option
 @click.option(
     "--counts", "from_counts", is_flag=True, help="TEXT is a table from `ngramkit count`."
 )
@@ -89,17 +107,67 @@ def train(texts: tuple[str, ...], output: Path, from_counts: bool, **options: An
         model.save(output, options["threads"])
     else:
         model = ngramkit.train(files, output=output, **options)
-    facts = model.info()
-    click.echo(
-        f"Wrote {quoted(output)}: order {model.order}, {sum(facts['ngrams']):,} n-grams from "
-        f"{facts['training']['tokens']:,} tokens, in {time.perf_counter() - started:.1f} s.",
-        err=True,
-    )
+    _report(output, model, started)
+
+
+@click.command()
+@arguments.model_argument
+@_output_option
+@_size_option
+@click.option(
+    "--threshold",
+    type=float,
+    metavar="X",
+    help="Or drop n-grams that add less to the relative entropy, such as 1e-8.",
+)
+@arguments.threads_option
+def prune(
+    model_path: str, output: Path, size: int | None, threshold: float | None, threads: int | None
+) -> None:
+    """Make a model smaller, and refit what stays."""
+    from ngramkit.reshape.pruning import checked_goal
+
+    started = time.perf_counter()
+    checked_goal(size, threshold)
+    _check_output(output, [Path(model_path)])
+    model = ngramkit.load(model_path, threads=threads)
+    model = model.prune(size, threshold=threshold, threads=threads)
+    model.save(output, threads)
+    _report(output, model, started)
+
+
+@click.command(cls=arguments.CommandWithLists)
+@click.argument("paths", metavar="MODEL...", nargs=-1, type=click.Path(path_type=Path))
+@_output_option
+@click.option("--weights", type=arguments.NumberList(float), help="One for each model.")
+@arguments.dev_option
+@arguments.encoding_option
+@arguments.tokenizer_options
+@arguments.threads_option
+def mix(
+    paths: tuple[Path, ...],
+    output: Path,
+    weights: list[float] | None,
+    dev: Path | None,
+    encoding: str | None,
+    **loading: Any,
+) -> None:
+    """Merge models into one, with weights that are given or fitted."""
+    from ngramkit.mixture import checked_weights
+
+    started, threads = time.perf_counter(), loading["threads"]
+    checked_weights(weights, dev, len(paths))
+    _check_output(output, [*paths, *filter(None, [dev])])
+    models = [ngramkit.load(path, **loading) for path in paths]
+    model = ngramkit.mix(models, weights, dev=dev, encoding=encoding, threads=threads)
+    model.save(output, threads)
+    _report(output, model, started)
 
 
 @click.command()
 @arguments.model_argument
 @click.argument("output", metavar="OUT", type=arguments.output_file)
+@click.option("--bits", type=int, metavar="N", help="Quantise our format to so many, such as 8.")
 @arguments.tokenizer_options
 @arguments.encoding_option
 @arguments.threads_option

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramkit.errors import OptionError, TextError, require_positive, warn
+from ngramkit.errors import OptionError, require_positive, warn
 from ngramkit.estimate.count_columns import ShardedCounts
 from ngramkit.estimate.counting import count_ngrams
 from ngramkit.estimate.interpolation import estimate
 from ngramkit.estimate.rules import Alpha, Leftover, Settings, Smoothing
 from ngramkit.estimate.smoothing import METHODS
 from ngramkit.estimate.thresholds import Pruning, prune
-from ngramkit.system.arrays import F32, U32, frozen
+from ngramkit.system.arrays import F32, frozen
 from ngramkit.system.logarithms import logarithms
 from ngramkit.system.workshop import Workshop
 from ngramkit.tables import layout
@@ -20,9 +20,8 @@ from ngramkit.tables.lists import Ngrams
 from ngramkit.tables.tables import Tables
 from ngramkit.text.corpus import Corpus
 from ngramkit.text.holding_out import hold_out
-from ngramkit.text.markers import Framing
-from ngramkit.text.numbering import frame_block
-from ngramkit.text.sources import KeptText, Text, kept_text
+from ngramkit.text.numbering import framed_ids
+from ngramkit.text.sources import Text, kept_text
 from ngramkit.text.tokenizers import Tokenizer
 from ngramkit.text.vocabulary import Vocabulary, WordCollector
 
@@ -58,7 +57,7 @@ class Recipe:
     def reserve_memory(self, order: int, tokenizer: Tokenizer, shop: Workshop) -> None:
         """Fitting holds what each token of the dev text meets. Refuse too many before counting."""
         if self._dev is not None:
-            tokens = len(_ids(self._dev, tokenizer, WordCollector().add, True))
+            tokens = len(framed_ids(self._dev, tokenizer, WordCollector().add, True))
             size = tokens * order * self._method.fitting_bytes
             shop.hold(f"fitting to {self._dev.name}", size, f"it has {tokens:,} tokens")
 
@@ -93,21 +92,15 @@ class Recipe:
         for order, lists in enumerate(kept, 2):
             require_few_enough(order, len(lists.words))
         find = counts.vocabulary.find
-        dev = None if self._dev is None else _ids(self._dev, tokenizer, find, counts.boundaries)
+        dev = (
+            None if self._dev is None else framed_ids(self._dev, tokenizer, find, counts.boundaries)
+        )
         settings = Settings(self._alpha, self._discount, dev, shop, self._networks)
         shop.depend_on(settings.dev)
         rule = self._method.smooth(counts, settings)
         if max(min_counts) > 1:
             rule.parameters["min_counts"] = min_counts
         return smoothed(counts, self._name, rule, shop, pruning)
-
-
-def _ids(dev: KeptText, tokenizer: Tokenizer, find: Any, boundaries: bool) -> U32:
-    framing = Framing(skip_blank=True, boundaries=boundaries)
-    parts = [frame_block(block, tokenizer, find, framing)[0].ids for block in dev.blocks]
-    if not sum(map(len, parts)):
-        raise TextError(f"{dev.name} is empty, so nothing can be fitted to it.")
-    return np.concatenate(parts)
 
 
 class Estimate(NamedTuple):
@@ -125,7 +118,7 @@ class Estimate(NamedTuple):
         unseen_backoff = logarithms(np.array([self.rule.factor])).item()
         return Tables(
             self.vocabulary,
-            layout.read_only(trie._replace(floor=floor, unseen_backoff=unseen_backoff)),
+            layout.finished(trie.cells, trie.levels, floor, unseen_backoff),
             tuple(len(order.probs) for order in self.orders),
             tokenizer,
             self.training | self.rule.parameters,

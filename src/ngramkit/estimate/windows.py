@@ -43,7 +43,7 @@ class Window(NamedTuple):
     masses: F64
 
     def find(self, contexts: U32, words: U32) -> Found:
-        """Look up n-grams that are all there."""
+        """Look n-grams up. One that is not there gets the index of another."""
         contexts = contexts - np.uint32(self.first_context) if self.first_context else contexts
         masses = np.take(self.masses, contexts) if len(self.masses) else self.masses
         found = Found(np.empty_like(words), np.empty(len(words), np.float32), masses)
@@ -115,7 +115,7 @@ def _find(window: Window, contexts: U32, words: U32, found: Found, searches: U32
             at, word = signed(search[3]), signed(words[query])
             lanes = lanes_at_least(records, 2 * at, word) & unsigned(0x5555) | unsigned(0x4000)
             at += trailing_zeros(lanes) >> 1
-            at = min(at, high - 1)
+            at = max(min(at, high - 1), 0)
             miss = word - signed(records[unsigned(2 * at)])
             found.indices[query] = window.first_ngram + at
             as_uint32(found.probs)[query] = records[unsigned(2 * at + 1)]

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from ngramkit.results import BITS_PER_LOG10, TokenScore
 from ngramkit.system.arrays import U32
 from ngramkit.tables import layout
-from ngramkit.tables.layout import BACKOFF, CHILD, PROB
 from ngramkit.tables.listing import find_record
 from ngramkit.tables.tables import Tables
 from ngramkit.text.markers import BOS, RESERVED_WORDS, UNK
@@ -53,14 +52,12 @@ def _back_off_steps(tables: Tables, words: Sequence[str], ids: U32, matched: int
     steps = []
     for skip in range(len(ids) - matched):
         context = ids[skip:-1]
-        slot = find_record(trie, context)
-        weight = trie.unseen_backoff
-        if slot is not None:
-            weight = float(layout.column(trie, len(context) - 1, BACKOFF)[slot])
-        label = "unseen" if slot is None else "back off from"
+        record = find_record(trie, context)
+        weight = record.backoff if record else trie.unseen_backoff
+        label = "back off from" if record else "unseen"
         steps.append(f"{10**weight:.4g} [{label} {' '.join(words[skip:-1])}]")
-    stored = float(layout.column(trie, matched - 1, PROB)[find_record(trie, ids[-matched:])])
-    value = _ratio(tables, ids[-matched:]) or f"{10**stored:.4g}"
+    record = find_record(trie, ids[-matched:])
+    value = _ratio(tables, ids[-matched:]) or f"{10**record.prob if record else 0:.4g}"
     return " * ".join([*steps, f"{value} [{conditional(words[-matched:])}]"])
 
 
@@ -72,14 +69,11 @@ def _ratio(tables: Tables, ids: U32) -> str | None:
     depth = len(ids) - 1
     starts = layout.record_starts(trie.levels)
     counts = tables.counts[starts[depth] : starts[depth + 1]]
-    slot = find_record(trie, ids)
-    seen = 0 if slot is None else int(counts[slot])
+    record = find_record(trie, ids)
+    seen = int(counts[record.slot]) if record else 0
     if depth:
         context = find_record(trie, ids[:-1])
-        children = layout.column(trie, depth - 1, CHILD)
-        counts = (
-            counts[:0] if context is None else counts[children[context] : children[context + 1]]
-        )
+        counts = counts[context.first_child : context.end_child] if context else counts[:0]
     total = int(counts.sum())
     if alpha_sum := tables.training.get("alpha_sum"):
         alpha = math.pow(10, trie.floor[ids[-1]]) * alpha_sum

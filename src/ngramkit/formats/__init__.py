@@ -5,13 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from ngramkit.errors import ModelFileError, warn
+from ngramkit.errors import ModelFileError, OptionError, quoted, require_whole, warn
 from ngramkit.formats import native
 from ngramkit.formats.arpa_meaning import plain_listings, require_plain_form
 from ngramkit.formats.arpa_reader import ArpaFile, read_arpa
 from ngramkit.formats.arpa_writer import write_arpa
 from ngramkit.formats.kenlm.header import TRIE, read_header
 from ngramkit.formats.kenlm.probing_file import ProbingFile, open_probing
+from ngramkit.limits import FEWEST_BITS, MOST_BITS
 from ngramkit.signatures import HEAD_BYTES, ModelKind, model_kind
 from ngramkit.system.inputs import PathLike, open_input
 from ngramkit.system.memory import streaming
@@ -55,8 +56,20 @@ def read(
         )
 
 
-def write(tables: Tables, path: Path, threads: int) -> None:
+def check_bits(path: Path, bits: int | None) -> None:
+    if bits is not None:
+        require_whole("bits", bits, FEWEST_BITS, MOST_BITS)
+        if split_compression(path)[0] in (ARPA_SUFFIX, *KENLM_SUFFIXES):
+            raise OptionError(f"only our format has --bits. Name {quoted(path)} with .ngk.")
+
+
+def write(tables: Tables, path: Path, threads: int, bits: int | None = None) -> None:
     suffix = split_compression(path)[0]
+    check_bits(path, bits)
+    if bits is not None:
+        from ngramkit.tables.packing import pack  # here, to start quickly
+
+        tables = pack(tables, int(bits), threads)
     with output_stream(path) as stream, streaming(tables.trie.cells, tables.counts):
         if suffix == ARPA_SUFFIX:
             write_arpa(tables, stream, threads)

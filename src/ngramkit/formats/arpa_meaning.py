@@ -17,6 +17,7 @@ from ngramkit.errors import ModelFileError, warn
 from ngramkit.system.arrays import U32
 from ngramkit.system.threads import slices
 from ngramkit.tables import layout
+from ngramkit.tables.access import AnyTrie
 from ngramkit.tables.layout import BACKOFF, PROB, Trie
 from ngramkit.tables.listing import Listing, list_ngrams
 from ngramkit.tables.tables import Tables
@@ -60,6 +61,7 @@ def marked_start(first_lines: bytes, tables: Tables) -> bytes:
 def interpreted(tables: Tables, mark: Mark) -> Tables:
     """Finish tables that hold a file's numbers as they were written."""
     trie, is_ours = tables.trie, mark is not Mark.NONE
+    assert isinstance(trie, Trie)
     reserved = layout.column(trie, 0, PROB)[: len(RESERVED_WORDS)]
     reserved[np.isnan(reserved)] = _UNLISTED_LOG_PROB
     reserved[BOS] = -np.inf
@@ -71,7 +73,8 @@ def interpreted(tables: Tables, mark: Mark) -> Tables:
     boundaries = not (is_ours and reserved[EOS] == -np.inf)
     tokenizer = WHITESPACE if is_ours else EXACT
     tables = replace(tables, is_probability=mark is not Mark.OURS_WITH_NO_PROBABILITIES)
-    return replace(tables, trie=layout.read_only(trie), tokenizer=tokenizer, boundaries=boundaries)
+    trie = layout.finished(trie.cells, trie.levels, trie.floor, trie.unseen_backoff)
+    return replace(tables, trie=trie, tokenizer=tokenizer, boundaries=boundaries)
 
 
 def _restore_zeros(trie: Trie) -> None:
@@ -81,7 +84,7 @@ def _restore_zeros(trie: Trie) -> None:
             numbers[numbers == LOG_ZERO] = -np.inf
 
 
-def _needs_rewriting(trie: Trie) -> bool:
+def _needs_rewriting(trie: AnyTrie) -> bool:
     """A floor of zeros does not: by the time that it matters, the sentence scores zero anyway."""
     if len(trie.floor):
         return len(trie.levels) > 1 and bool(trie.floor[EOS:].max() > -np.inf)
@@ -102,19 +105,22 @@ def require_plain_form(tables: Tables) -> None:
         )
 
 
-def plain_listings(trie: Trie, order: int) -> Iterator[Callable[[], Listing]]:
+def plain_listings(trie: AnyTrie, order: int) -> Iterator[Callable[[], Listing]]:
     """Yield tasks that each list some n-grams of one order, as plain back-off needs them."""
     for part in slices(int(trie.levels[order - 1, 1]), _TASK_WORDS // order):
-        yield partial(_in_plain_form, trie, order - 1, part)
+        yield partial(_plain_listing, trie, order - 1, part)
 
 
-def _in_plain_form(trie: Trie, depth: int, slots: slice) -> Listing:
+def _plain_listing(trie: AnyTrie, depth: int, slots: slice) -> Listing:
+    return in_plain_form(trie, depth, list_ngrams(trie, depth, slots))
+
+
+def in_plain_form(trie: AnyTrie, depth: int, listing: Listing) -> Listing:
     """Rewrite n-grams so that plain back-off gives sentences the scores that the model does.
 
     Within a sentence, an n-gram below the top order that does not start with <s> is only ever
-    backed off to. So it can hold what backing off should give.
+    backed off to. So it can hold what backing off should give. Only first and last words are read.
     """
-    listing = list_ngrams(trie, depth, slots)
     below_top = len(trie.levels) - depth - 1
     if not below_top or not _needs_rewriting(trie):
         return listing

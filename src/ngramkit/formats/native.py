@@ -11,18 +11,19 @@ import numpy as np
 from zlib_ng.zlib_ng import crc32, crc32_combine
 
 from ngramkit.errors import ModelFileError
-from ngramkit.limits import MAX_ORDER, MAX_SLOTS_PER_ORDER, MAX_WORDS
+from ngramkit.limits import MAX_ORDER, MAX_SLOTS_PER_ORDER, MAX_WORDS, MOST_BITS
 from ngramkit.signatures import NATIVE_MAGIC as MAGIC
-from ngramkit.system.arrays import U8
+from ngramkit.system.arrays import U8, U32
 from ngramkit.system.inputs import Input
 from ngramkit.system.outputs import release_written
 from ngramkit.system.progress import progress
 from ngramkit.system.threads import run_all, slices
-from ngramkit.tables import layout
+from ngramkit.tables import layout, packed
+from ngramkit.tables.packed import PackedTrie
 from ngramkit.tables.tables import Tables
 from ngramkit.text.markers import RESERVED_WORDS
 from ngramkit.text.tokenizers import NAMES, Tokenizer
-from ngramkit.text.vocabulary import Vocabulary
+from ngramkit.text.vocabulary import Vocabulary, WordCollector
 from ngramkit.text.word_table import BUCKET_CELLS, TEXT_PADDING, WordTable
 
 __all__ = ["MAGIC", "VERSION", "pieces", "read", "write"]
@@ -37,7 +38,11 @@ _REMEDY = "Copy or train it again."
 
 def pieces(tables: Tables, threads: int = 1) -> list[Any]:
     """Return the file as a list of buffers, which share the model's memory."""
-    words = tables.vocabulary.table
+    slots, text, offsets = tables.vocabulary.table
+    words: list[Any] = [slots, offsets, text]
+    packing = packed.shapes_of(tables.trie) if isinstance(tables.trie, PackedTrie) else []
+    if packing:  # the word table would be a sixth of the file, and is quick to make again
+        words[:2] = slots[:0], offsets.astype(np.uint32)
     header = json.dumps(
         {
             "boundaries": tables.boundaries,
@@ -46,13 +51,14 @@ def pieces(tables: Tables, threads: int = 1) -> list[Any]:
             "is_probability": tables.is_probability,
             "lowercase": tables.tokenizer.lowercase,
             "ngrams": tables.ngrams,
+            "packing": packing,
             "slots": tables.trie.levels[:, 1].tolist(),
             "tokenizer": tables.tokenizer.name,
             "tokenizer_bytes": len(tables.tokenizer.file),
             "training": tables.training,
             "unseen_backoff": tables.trie.unseen_backoff,
-            "word_bytes": len(words.text),
-            "word_buckets": len(words.slots) // BUCKET_CELLS,
+            "word_bytes": len(text),
+            "word_buckets": len(words[0]) // BUCKET_CELLS,
         },
         sort_keys=True,
     ).encode()
@@ -60,9 +66,7 @@ def pieces(tables: Tables, threads: int = 1) -> list[Any]:
     body: list[Any] = []
     counts = np.empty(0, np.uint32) if tables.counts is None else tables.counts
     for array in (
-        words.slots,
-        words.offsets,
-        words.text,
+        *words,
         tables.trie.cells,
         tables.trie.floor,
         counts,
@@ -95,15 +99,18 @@ def read(source: Input, verify: bool, path: Path | None = None, threads: int = 1
         levels, arrays = _arrays(header, body)
         if verify and _checksum(list(_in_pieces(body)), threads) != checksum:
             raise ModelFileError(f"is damaged: its checksum does not match. {_REMEDY}")
+        slots, offsets, text, cells, floor, counts, file = arrays
+        words = (
+            _rebuilt(text, offsets)
+            if header["packing"]
+            else Vocabulary(WordTable(slots, text, offsets))
+        )
     except ModelFileError as fault:
         raise ModelFileError(f"{source.name} {fault}") from None
-    slots, offsets, text, cells, floor, counts, file = arrays
-    trie = layout.trie_over(cells, levels)._replace(
-        floor=floor, unseen_backoff=header["unseen_backoff"]
-    )
+    over = packed.trie_over if header["packing"] else layout.finished
     return Tables(
-        Vocabulary(WordTable(slots, text, offsets)),
-        layout.read_only(trie),
+        words,
+        over(cells, levels, floor, header["unseen_backoff"]),
         tuple(header["ngrams"]),
         Tokenizer(header["tokenizer"], header["lowercase"], file.tobytes()),
         header["training"],
@@ -112,6 +119,16 @@ def read(source: Input, verify: bool, path: Path | None = None, threads: int = 1
         counts if header["count_bytes"] else None,
         (str(path.resolve()), checksum) if path and mapped else None,
     )
+
+
+def _rebuilt(text: U8, offsets: U32) -> Vocabulary:
+    collector = WordCollector()
+    collector.add(
+        *Vocabulary(WordTable(np.empty(0, np.uint64), text, offsets.astype(np.int64))).spans()
+    )
+    if len(collector) != len(offsets) - 1:
+        raise ModelFileError(f"is damaged: its words make no sense. {_REMEDY}")
+    return collector.finish()[0]
 
 
 def _padding(size: int) -> int:
@@ -163,6 +180,7 @@ def _is_sound(header: dict[str, Any]) -> bool:
             "is_probability": bool(),
             "lowercase": bool(),
             "ngrams": [*ngrams],
+            "packing": [*packing],
             "slots": [int(words), *_] as slots,
             "tokenizer": str(),
             "tokenizer_bytes": int(tokenizer_bytes),
@@ -176,20 +194,36 @@ def _is_sound(header: dict[str, Any]) -> bool:
                 and all(type(n) is int and 0 <= n <= MAX_SLOTS_PER_ORDER for n in ngrams + slots)
                 and all(count <= room for count, room in zip(ngrams, slots, strict=True))
                 and len(RESERVED_WORDS) <= words <= MAX_WORDS
-                and 0 < word_buckets <= MAX_WORDS
+                and (not packing) <= word_buckets <= MAX_WORDS
+                and len(packing) in (0, len(slots))
+                and all(map(_is_sound_shape, packing))
                 and tokenizer_bytes >= 0
                 and word_bytes >= TEXT_PADDING
             )
     return False
 
 
+def _is_sound_shape(shape: Any) -> bool:
+    match shape:
+        case [int(probs), int(backoffs), int(offset_bits), int(block_bits), int(exceptions)]:
+            return (
+                all(0 < size <= 1 << MOST_BITS for size in (probs, backoffs))
+                and all(0 <= bits < 32 for bits in (offset_bits, block_bits))
+                and 0 <= exceptions <= MAX_SLOTS_PER_ORDER
+            )
+    return False
+
+
 def _arrays(header: dict[str, Any], body: U8) -> tuple[Any, list[Any]]:
     """Return the trie's levels and a view of each array."""
-    levels, cell_count = layout.plan_levels(header["slots"])
+    slots, packing = header["slots"], list(map(packed.Shape._make, header["packing"]))
+    levels, cell_count = (
+        packed.plan_levels(slots, packing) if packing else layout.plan_levels(slots)
+    )
     count_bytes = header["count_bytes"]
     shapes: list[tuple[np.dtype[Any], int]] = [
         (np.dtype("<u8"), BUCKET_CELLS * header["word_buckets"]),
-        (np.dtype("<i8"), header["slots"][0] + 1),
+        (np.dtype("<u4" if packing else "<i8"), header["slots"][0] + 1),
         (np.dtype("u1"), header["word_bytes"]),
         (np.dtype("<u4"), cell_count),
         (np.dtype("<f4"), header["slots"][0] * header["has_floor"]),

@@ -12,7 +12,12 @@ import numpy as np
 from ngramkit.system.arrays import F32, F64, I64, U32
 from ngramkit.system.jit import helper, signed
 from ngramkit.tables import layout
-from ngramkit.tables.layout import PROB, Trie, cell, level_at, word_at
+from ngramkit.tables.access import (
+    AnyTrie,
+    level_at,
+    prob_at,
+    word_at,
+)
 from ngramkit.tables.lookup import layer_at, uses_floor
 from ngramkit.text.markers import BOS, UNK
 
@@ -31,7 +36,7 @@ class Aliases(NamedTuple):
     log_masses: F64  # at the first slot of each list
 
 
-def empty_aliases(trie: Trie, temperature: float, allow_unk: bool) -> Aliases:
+def empty_aliases(trie: AnyTrie, temperature: float, allow_unk: bool) -> Aliases:
     starts = layout.record_starts(trie.levels)
     size = starts[-1] + len(trie.floor)
     arrays = (np.zeros(size, dtype) for dtype in (np.float32, np.uint32, np.float64))
@@ -46,7 +51,7 @@ class WordList(NamedTuple):
 
 
 @helper
-def list_at(trie: Trie, aliases: Aliases, contexts: U32, depth: int) -> tuple[WordList, float]:
+def list_at(trie: AnyTrie, aliases: Aliases, contexts: U32, depth: int) -> tuple[WordList, float]:
     """Return the list of the context of `depth` words, and its back-off."""
     if depth:
         first, end, backoff = layer_at(trie, contexts, depth)
@@ -56,20 +61,20 @@ def list_at(trie: Trie, aliases: Aliases, contexts: U32, depth: int) -> tuple[Wo
 
 
 @helper
-def entry(trie: Trie, aliases: Aliases, words: WordList, place: int) -> tuple[int, float]:
+def entry(trie: AnyTrie, aliases: Aliases, words: WordList, place: int) -> tuple[int, float]:
     """Return a word and its tempered score: minus infinity for a gap or a word not to be drawn."""
     if words.depth == _FLOOR:
         word, stored = place, trie.floor[place]
     else:
         level = level_at(trie, words.depth)
         word = word_at(trie, level, words.first + place)
-        stored = trie.values[cell(level, words.first + place, PROB)]
+        stored = prob_at(trie, level, words.first + place)
     allowed = word != BOS and word < level_at(trie, 0).slots and (aliases.allow_unk or word != UNK)
     return word, stored * aliases.sharpness if allowed and abs(stored) < np.inf else -np.inf
 
 
 @helper
-def _build(trie: Trie, aliases: Aliases, words: WordList) -> float:
+def _build(trie: AnyTrie, aliases: Aliases, words: WordList) -> float:
     """Make a list's alias table. Return the logarithm of its mass."""
     thresholds = aliases.thresholds[words.at : words.at + words.size]
     others = aliases.others[words.at : words.at + words.size]
@@ -118,7 +123,7 @@ def _next_heavy(thresholds: F32, place: int) -> int:
 
 
 @helper
-def log_mass(trie: Trie, aliases: Aliases, words: WordList) -> float:
+def log_mass(trie: AnyTrie, aliases: Aliases, words: WordList) -> float:
     """Return the logarithm of a list's mass, and see to it that the list has its table."""
     if aliases.log_masses[words.at] == _NOT_BUILT:
         aliases.log_masses[words.at] = _build(trie, aliases, words) + 1e-300  # so never 0

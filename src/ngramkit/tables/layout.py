@@ -62,14 +62,10 @@ def trie_over(cells: U32, levels: I64) -> Trie:
     return Trie(cells, cells.view(np.float32), levels, np.empty(0, np.float32), 0.0)
 
 
-def read_only(trie: Trie) -> Trie:
-    return Trie(
-        frozen(trie.cells),
-        frozen(trie.values),
-        frozen(trie.levels),
-        frozen(trie.floor),
-        float(trie.unseen_backoff),
-    )
+def finished(cells: U32, levels: I64, floor: F32, unseen_backoff: float) -> Trie:
+    """Return a trie that is read-only, as kernels expect of a model."""
+    cells = frozen(cells)
+    return Trie(cells, cells.view(np.float32), frozen(levels), frozen(floor), float(unseen_backoff))
 
 
 def record_starts(levels: I64) -> I64:
@@ -103,10 +99,23 @@ def list_slots(children: int) -> int:
 
 
 @helper
-def child_range(trie: Trie, level: Level, slot: int, below: Level) -> tuple[int, int]:
-    """Return the slots of a record's children: a range within `below`, even in a damaged file."""
-    end = min(signed(trie.cells[cell(level, slot + 1, CHILD)]), below.slots)
-    return min(signed(trie.cells[cell(level, slot, CHILD)]), end), end
+def prob_at(trie: Trie, level: Level, slot: int) -> Any:
+    return trie.values[cell(level, slot, PROB)]
+
+
+@helper
+def backoff_at(trie: Trie, level: Level, slot: int) -> Any:
+    return trie.values[cell(level, slot, BACKOFF)]
+
+
+@helper
+def first_child(trie: Trie, level: Level, slot: int) -> int:
+    return signed(trie.cells[cell(level, slot, CHILD)])
+
+
+@helper
+def prefetch_record(trie: Trie, level: Level, slot: int) -> None:
+    prefetch(trie.cells, cell(level, slot, PROB))
 
 
 class Search(NamedTuple):

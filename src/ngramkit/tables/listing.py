@@ -7,20 +7,17 @@ import numpy as np
 from ngramkit.errors import ModelFileError
 from ngramkit.system.arrays import F32, I64, U32
 from ngramkit.system.jit import brief_kernel, helper, kernel, signed
-from ngramkit.tables.layout import (
-    BACKOFF,
-    CHILD,
-    PROB,
-    WIDE,
-    WORD,
-    Level,
-    Trie,
+from ngramkit.tables.access import (
+    AnyLevel,
+    AnyTrie,
+    backoff_at,
     begin_search,
-    cell,
     child_range,
-    column,
     finish_search,
+    first_child,
     level_at,
+    prob_at,
+    word_at,
 )
 
 
@@ -30,7 +27,7 @@ class Listing(NamedTuple):
     backoffs: F32  # zeros on the top level
 
 
-def list_ngrams(trie: Trie, depth: int, slots: slice) -> Listing:
+def list_ngrams(trie: AnyTrie, depth: int, slots: slice) -> Listing:
     """Return the n-grams in some slots of a level, in trie order."""
     room = slots.stop - slots.start
     listing = Listing(
@@ -46,11 +43,11 @@ def list_ngrams(trie: Trie, depth: int, slots: slice) -> Listing:
 
 
 @helper
-def _parent(trie: Trie, above: Level, slot: int) -> int:
+def _parent(trie: AnyTrie, above: AnyLevel, slot: int) -> int:
     low, high = 0, above.slots - 1
     while low < high:
         middle = (low + high + 1) >> 1
-        if trie.cells[cell(above, middle, CHILD)] <= slot:
+        if first_child(trie, above, middle) <= slot:
             low = middle
         else:
             high = middle - 1
@@ -58,13 +55,13 @@ def _parent(trie: Trie, above: Level, slot: int) -> int:
 
 
 @helper
-def _is_passed(trie: Trie, above: Level, parent: int, child: int) -> bool:
-    next_first = trie.cells[cell(above, parent + 1, CHILD)]
+def _is_passed(trie: AnyTrie, above: AnyLevel, parent: int, child: int) -> bool:
+    next_first = first_child(trie, above, parent + 1)
     return bool((parent + 1 < above.slots) & (next_first <= child))
 
 
 @kernel
-def _list(trie: Trie, depth: int, first: int, end: int, path: I64, listing: Listing) -> int:
+def _list(trie: AnyTrie, depth: int, first: int, end: int, path: I64, listing: Listing) -> int:
     """Fill `listing` and return its length. `path` holds the current slot on each level."""
     path[depth] = first
     for upper in range(depth - 1, -1, -1):
@@ -73,13 +70,13 @@ def _list(trie: Trie, depth: int, first: int, end: int, path: I64, listing: List
     level = level_at(trie, depth)
     count = 0
     for slot in range(first, end):
-        prob = trie.values[cell(level, slot, PROB)]
+        prob = prob_at(trie, level, slot)
         if prob != prob:
             continue
         listing.probs[count] = prob
-        if level.width == WIDE:
-            listing.backoffs[count] = trie.values[cell(level, slot, BACKOFF)]
-        listing.words[count, depth] = trie.cells[cell(level, slot, WORD)]
+        if depth + 1 < len(trie.levels):
+            listing.backoffs[count] = backoff_at(trie, level, slot)
+        listing.words[count, depth] = word_at(trie, level, slot)
         child = slot
         for upper in range(depth - 1, -1, -1):
             above = level_at(trie, upper)
@@ -87,25 +84,37 @@ def _list(trie: Trie, depth: int, first: int, end: int, path: I64, listing: List
             parent += _is_passed(trie, above, parent, child)  # the usual step, with no branch
             while _is_passed(trie, above, parent, child):
                 parent += 1
-            listing.words[count, upper] = trie.cells[cell(above, parent, WORD)]
+            listing.words[count, upper] = word_at(trie, above, parent)
             path[upper] = child = parent
         count += 1
     return count
 
 
-def find_record(trie: Trie, ids: U32) -> int | None:
-    """Return an n-gram's slot on its level, if it is stored."""
-    slot = _find_record(trie, np.ascontiguousarray(ids))
-    return None if slot < 0 or np.isnan(column(trie, len(ids) - 1, PROB)[slot]) else slot
+class Record(NamedTuple):
+    slot: int
+    prob: float
+    backoff: float
+    first_child: int
+    end_child: int
+
+
+def find_record(trie: AnyTrie, ids: U32) -> Record | None:
+    """Return an n-gram's record, if it is stored."""
+    record = Record(*_find_record(trie, np.ascontiguousarray(ids)))
+    return None if np.isnan(record.prob) else record
 
 
 @brief_kernel
-def _find_record(trie: Trie, ids: U32) -> int:
-    slot = signed(ids[0])
+def _find_record(trie: AnyTrie, ids: U32) -> tuple[int, float, float, int, int]:
+    slot, level = signed(ids[0]), level_at(trie, signed(0))
     for depth in range(1, len(ids)):
-        level, word = level_at(trie, depth), signed(ids[depth])
-        first, end = child_range(trie, level_at(trie, depth - 1), slot, level)
+        above, level, word = level, level_at(trie, depth), signed(ids[depth])
+        first, end = child_range(trie, above, slot, level)
         slot, found = finish_search(trie, level, begin_search(trie, level, first, end, word), word)
         if not found:
-            return -1
-    return slot
+            return 0, np.nan, 0.0, 0, 0
+    prob = np.float64(prob_at(trie, level, slot))
+    if len(ids) == len(trie.levels):
+        return slot, prob, 0.0, 0, 0
+    first, end = child_range(trie, level, slot, level_at(trie, len(ids)))
+    return slot, prob, np.float64(backoff_at(trie, level, slot)), first, end

@@ -21,20 +21,17 @@ from ngramkit.limits import MAX_ORDER
 from ngramkit.system.arrays import F32, F64, U8, U32, U64
 from ngramkit.system.intrinsics import choose
 from ngramkit.system.jit import helper, signed, unsigned
-from ngramkit.tables.layout import (
-    BACKOFF,
-    PROB,
-    Level,
-    Search,
-    Trie,
+from ngramkit.tables.access import (
+    AnyLevel,
+    AnyTrie,
+    backoff_at,
     begin_search,
-    cell,
     child_range,
     finish_search,
-    keep_search,
-    kept_search,
     level_at,
+    prob_at,
 )
+from ngramkit.tables.layout import Search, keep_search, kept_search
 from ngramkit.text.markers import BOS, NO_WORD
 
 WINDOW = 512  # words that go down the trie together
@@ -67,21 +64,21 @@ def empty_walks() -> Walks:
 
 @helper
 def _back_off(
-    trie: Trie, above: Level, level: Level, context: int, word: int
+    trie: AnyTrie, above: AnyLevel, level: AnyLevel, context: int, word: int
 ) -> tuple[float, Search]:
     """Return a context's BACKOFF, and begin to search it for a word."""
     first, end = child_range(trie, above, context, level)
-    backoff = np.float64(trie.values[cell(above, context, BACKOFF)])
+    backoff = np.float64(backoff_at(trie, above, context))
     return backoff, begin_search(trie, level, first, end, word)
 
 
 @helper
 def _match(
-    trie: Trie, level: Level, search: Search, word: int, backed_off: float
+    trie: AnyTrie, level: AnyLevel, search: Search, word: int, backed_off: float
 ) -> tuple[int, float, bool]:
     """Return the slot found or `NO_WORD`, the word's score, and whether that is the slot's own."""
     slot, found = finish_search(trie, level, search, word)
-    stored = np.float64(trie.values[cell(level, slot, PROB)])
+    stored = np.float64(prob_at(trie, level, slot))
     matched = found & (stored == stored)
     return choose(found, slot, NO_WORD), choose(matched, stored, backed_off), matched
 
@@ -92,7 +89,7 @@ def opens_sentence(word: int) -> bool:
 
 
 @helper
-def score_ids(trie: Trie, ids: U32, scores: Scores, walks: Walks) -> None:
+def score_ids(trie: AnyTrie, ids: U32, scores: Scores, walks: Walks) -> None:
     """Score framed sentences.
 
     A walk starts at each word and goes down the trie along the words after it. A window's walks
@@ -109,12 +106,12 @@ def score_ids(trie: Trie, ids: U32, scores: Scores, walks: Walks) -> None:
 
 
 @helper
-def _is_plain(trie: Trie) -> bool:
+def _is_plain(trie: AnyTrie) -> bool:
     return len(trie.floor) == 0 and trie.unseen_backoff == 0
 
 
 @helper
-def _apply_departures(trie: Trie, ids: U32, scores: Scores) -> None:
+def _apply_departures(trie: AnyTrie, ids: U32, scores: Scores) -> None:
     """These models store every part of an n-gram, so the last match is the longest context."""
     known = stored = 0
     for index in range(len(ids)):
@@ -132,13 +129,15 @@ def _apply_departures(trie: Trie, ids: U32, scores: Scores) -> None:
 
 
 @helper
-def _start_walks(trie: Trie, ids: U32, first: int, end: int, scores: Scores, walks: Walks) -> int:
+def _start_walks(
+    trie: AnyTrie, ids: U32, first: int, end: int, scores: Scores, walks: Walks
+) -> int:
     unigrams = level_at(trie, 0)
     for walk in range(end - first):
         at = unsigned(first + walk)
         opens = opens_sentence(signed(ids[at]))
         word = min(signed(ids[at]), unigrams.slots - 1)
-        stored = np.float64(trie.values[cell(unigrams, word, PROB)])
+        stored = np.float64(prob_at(trie, unigrams, word))
         scores.log_probs[at] = choose(opens, 0.0, stored)
         scores.lengths[at] = not opens
         walks.indices[walk] = at
@@ -160,7 +159,7 @@ def _move_on(ids: U32, walks: Walks, count: int) -> int:
 
 
 @helper
-def _look_up(trie: Trie, depth: int, ids: U32, scores: Scores, walks: Walks, live: int) -> None:
+def _look_up(trie: AnyTrie, depth: int, ids: U32, scores: Scores, walks: Walks, live: int) -> None:
     above, level = level_at(trie, depth - 1), level_at(trie, depth)
     for walk in range(live + _LAG):
         if walk < live:
@@ -179,7 +178,7 @@ def _look_up(trie: Trie, depth: int, ids: U32, scores: Scores, walks: Walks, liv
             scores.lengths[at] = choose(matched, depth + 1, signed(scores.lengths[at]))
 
 
-def no_contexts(trie: Trie) -> U32:
+def no_contexts(trie: AnyTrie) -> U32:
     """Return the `contexts` of `step` before any word.
 
     Cell k is the slot of the last k + 1 words, or `NO_WORD` where they are not stored or can change
@@ -200,27 +199,25 @@ class Layer(NamedTuple):
 
 
 @helper
-def uses_floor(trie: Trie, contexts: U32) -> bool:
+def uses_floor(trie: AnyTrie, contexts: U32) -> bool:
     return len(trie.floor) > 0 and contexts[len(contexts) - 1] > 0
 
 
 @helper
-def base_log_prob(trie: Trie, on_floor: bool, word: int) -> float:
+def base_log_prob(trie: AnyTrie, on_floor: bool, word: int) -> float:
     """Return a word's score before any context has had its say."""
-    return np.float64(
-        trie.floor[word] if on_floor else trie.values[cell(level_at(trie, 0), word, PROB)]
-    )
+    return np.float64(trie.floor[word] if on_floor else prob_at(trie, level_at(trie, 0), word))
 
 
 @helper
-def _counts(trie: Trie, contexts: U32, depth: int) -> bool:
+def _counts(trie: AnyTrie, contexts: U32, depth: int) -> bool:
     """Whether the context of `depth` words has a say."""
     known = contexts[len(contexts) - 1]
     return bool(depth == known if len(trie.floor) else depth <= known)
 
 
 @helper
-def layer_at(trie: Trie, contexts: U32, depth: int) -> Layer:
+def layer_at(trie: AnyTrie, contexts: U32, depth: int) -> Layer:
     above = level_at(trie, depth - 1)
     context = signed(contexts[depth - 1])
     if not _counts(trie, contexts, depth):
@@ -228,11 +225,11 @@ def layer_at(trie: Trie, contexts: U32, depth: int) -> Layer:
     if context >= above.slots:
         return Layer(signed(0), signed(0), trie.unseen_backoff)
     first, end = child_range(trie, above, context, level_at(trie, depth))
-    return Layer(first, end, np.float64(trie.values[cell(above, context, BACKOFF)]))
+    return Layer(first, end, np.float64(backoff_at(trie, above, context)))
 
 
 @helper
-def is_shadowed(trie: Trie, contexts: U32, depth: int, word: int) -> bool:
+def is_shadowed(trie: AnyTrie, contexts: U32, depth: int, word: int) -> bool:
     """Whether a context of more than `depth` words gives this word a score of its own."""
     for longer in range(depth + 1, len(trie.levels)):
         first, end, _ = layer_at(trie, contexts, longer)
@@ -246,7 +243,7 @@ def is_shadowed(trie: Trie, contexts: U32, depth: int, word: int) -> bool:
 
 
 @helper
-def prefetch_step(trie: Trie, contexts: U32, word: int) -> None:
+def prefetch_step(trie: AnyTrie, contexts: U32, word: int) -> None:
     """Start all the reads of `step`, so that they overlap."""
     for depth in range(1, len(trie.levels)):
         above, level = level_at(trie, depth - 1), level_at(trie, depth)
@@ -255,7 +252,7 @@ def prefetch_step(trie: Trie, contexts: U32, word: int) -> None:
 
 
 @helper
-def step(trie: Trie, contexts: U32, word: int) -> tuple[float, int]:
+def step(trie: AnyTrie, contexts: U32, word: int) -> tuple[float, int]:
     """Return one word's score and matched length, and move `contexts` on past it."""
     longest = len(trie.levels) - 1
     log_prob = base_log_prob(trie, uses_floor(trie, contexts), word)
@@ -276,15 +273,15 @@ def step(trie: Trie, contexts: U32, word: int) -> tuple[float, int]:
 
 
 @helper
-def step_alone(trie: Trie, contexts: U32, word: int) -> tuple[float, int]:
+def step_alone(trie: AnyTrie, contexts: U32, word: int) -> tuple[float, int]:
     """`step`, for a caller that has nothing else to do while memory is read."""
     prefetch_step(trie, contexts, word)
     return step(trie, contexts, word)
 
 
 @helper
-def _matters(trie: Trie, level: Level, slot: int, below: Level) -> bool:
+def _matters(trie: AnyTrie, level: AnyLevel, slot: int, below: AnyLevel) -> bool:
     if slot == NO_WORD:
         return False
     first, end = child_range(trie, level, slot, below)
-    return first < end or trie.values[cell(level, slot, BACKOFF)] != 0
+    return first < end or backoff_at(trie, level, slot) != 0

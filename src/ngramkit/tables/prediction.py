@@ -7,14 +7,19 @@ import numpy as np
 from ngramkit.system.arrays import F64, U32
 from ngramkit.system.binding import bound
 from ngramkit.system.jit import brief_kernel, helper, kernel, signed
-from ngramkit.tables.layout import PROB, Trie, cell, column, level_at, word_at
-from ngramkit.tables.lookup import base_log_prob, is_shadowed, layer_at, uses_floor
+from ngramkit.tables.access import (
+    AnyTrie,
+    level_at,
+    prob_at,
+    word_at,
+)
+from ngramkit.tables.lookup import base_log_prob, is_shadowed, layer_at, no_contexts, uses_floor
 from ngramkit.text.markers import BOS, UNK
 from ngramkit.text.word_table import WordTable
 
 
 @kernel
-def fill_distribution(trie: Trie, contexts: U32, log_probs: F64) -> None:
+def fill_distribution(trie: AnyTrie, contexts: U32, log_probs: F64) -> None:
     on_floor = uses_floor(trie, contexts)
     for word in range(len(log_probs)):
         log_probs[word] = base_log_prob(trie, on_floor, word)
@@ -24,7 +29,7 @@ def fill_distribution(trie: Trie, contexts: U32, log_probs: F64) -> None:
             log_probs[word] += backoff
         level = level_at(trie, depth)
         for slot in range(first, end):
-            stored, word = trie.values[cell(level, slot, PROB)], word_at(trie, level, slot)
+            stored, word = prob_at(trie, level, slot), word_at(trie, level, slot)
             if stored == stored and word < len(log_probs) and word != BOS:
                 log_probs[word] = stored
 
@@ -32,7 +37,7 @@ def fill_distribution(trie: Trie, contexts: U32, log_probs: F64) -> None:
 class Ranking(NamedTuple):
     """What `_find_best` needs of a model."""
 
-    trie: Trie
+    trie: AnyTrie
     words: WordTable
     by_unigram: U32  # ids from the most likely down
     by_floor: U32
@@ -45,9 +50,11 @@ class Best(NamedTuple):
     log_probs: F64
 
 
-def best_finder(trie: Trie, words: WordTable) -> Any:
+def best_finder(trie: AnyTrie, words: WordTable) -> Any:
     """Return `_find_best` for one model. This sorts its vocabulary, so keep the result."""
-    bases = (column(trie, 0, PROB)[:-1], trie.floor)
+    unigrams = np.empty(trie.levels[0, 1])
+    fill_distribution(trie, np.array([*no_contexts(trie)[:-1], 0], np.uint32), unigrams)
+    bases = (unigrams, trie.floor)
     ranked = (np.argsort(-scores, kind="stable").astype(np.uint32) for scores in bases)
     cells = np.empty(0, np.uint32)
     model = Ranking(trie, words, next(ranked), next(ranked))
@@ -115,7 +122,7 @@ def _find_best(fixed: Any, contexts: U32, prefix: bytes, allow_unk: bool, best: 
         first, end, backoff = layer_at(trie, contexts, depth)
         level = level_at(trie, depth)
         for slot in range(first, end):
-            log_prob = trie.values[cell(level, slot, PROB)] + backed_off
+            log_prob = prob_at(trie, level, slot) + backed_off
             if log_prob >= best.log_probs[0]:
                 word = word_at(trie, level, slot)
                 if lowest <= word < len(model.by_unigram) and word != BOS:

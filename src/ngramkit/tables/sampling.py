@@ -17,8 +17,12 @@ from ngramkit.system.arrays import F64, I64, U32, U64
 from ngramkit.system.intrinsics import choose, prefetch
 from ngramkit.system.jit import brief_kernel, helper, signed, unsigned
 from ngramkit.system.randomness import uniform
+from ngramkit.tables.access import (
+    AnyTrie,
+    level_at,
+    prefetch_record,
+)
 from ngramkit.tables.aliases import Aliases, WordList, entry, list_at, log_mass
-from ngramkit.tables.layout import CHILD, PROB, Trie, cell, level_at
 from ngramkit.tables.lookup import is_shadowed, prefetch_step, step
 from ngramkit.text.markers import EOS
 
@@ -93,7 +97,7 @@ def draw_words(
 
 
 @helper
-def _pick_place(trie: Trie, aliases: Aliases, job: Job, index: int) -> None:
+def _pick_place(trie: AnyTrie, aliases: Aliases, job: Job, index: int) -> None:
     """Choose a list and a place in it. If no word can follow, end the sentence."""
     lane, contexts, weights = job.lanes[index], job.contexts[index], job.weights
     lane[_SIZE] = 0
@@ -133,28 +137,28 @@ def _pick_place(trie: Trie, aliases: Aliases, job: Job, index: int) -> None:
 
 
 @helper
-def _follow_alias(trie: Trie, aliases: Aliases, job: Job, lane: I64) -> None:
+def _follow_alias(trie: AnyTrie, aliases: Aliases, job: Job, lane: I64) -> None:
     if lane[_SIZE]:
         at = unsigned(lane[_AT] + lane[_PLACE])
         other = min(signed(aliases.others[at]), lane[_SIZE] - 1)
         lane[_PLACE] = choose(uniform(job.random) < aliases.thresholds[at], lane[_PLACE], other)
         level = level_at(trie, max(lane[_DEPTH], 0))
-        prefetch(trie.cells, cell(level, lane[_FIRST] + lane[_PLACE], PROB))
+        prefetch_record(trie, level, lane[_FIRST] + lane[_PLACE])
 
 
 @helper
-def _read_word(trie: Trie, aliases: Aliases, lane: I64, contexts: U32) -> None:
+def _read_word(trie: AnyTrie, aliases: Aliases, lane: I64, contexts: U32) -> None:
     if lane[_SIZE]:
         words = WordList(lane[_DEPTH], lane[_FIRST], lane[_SIZE], lane[_AT])
         word, score = entry(trie, aliases, words, lane[_PLACE])
         if score > -np.inf:
             lane[WORD] = word
             prefetch_step(trie, contexts, word)
-            prefetch(trie.cells, cell(level_at(trie, 0), word, CHILD))
+            prefetch_record(trie, level_at(trie, 0), word)
 
 
 @helper
-def _accepted_word(trie: Trie, lane: I64, contexts: U32) -> int:
+def _accepted_word(trie: AnyTrie, lane: I64, contexts: U32) -> int:
     """Take the lane's word, unless it came from a list that a longer context overrules."""
     word = signed(lane[WORD])
     if (

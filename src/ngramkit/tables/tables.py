@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ngramkit.system.arrays import Unsigned
-from ngramkit.tables.layout import Trie
+from ngramkit.tables.access import AnyTrie
 from ngramkit.text.tokenizers import Tokenizer
 from ngramkit.text.vocabulary import Vocabulary
 
@@ -12,7 +12,7 @@ from ngramkit.text.vocabulary import Vocabulary
 @dataclass(frozen=True)
 class Tables:
     vocabulary: Vocabulary
-    trie: Trie  # read-only
+    trie: AnyTrie  # read-only
     ngrams: tuple[int, ...]  # how many of each order
     tokenizer: Tokenizer
     training: dict[str, Any]  # how the model was made, as JSON values; empty if that is not known

@@ -1,14 +1,17 @@
 """From a block to the ids of its words, outside the scoring kernel."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from ngramkit.errors import TextError
 from ngramkit.system.arrays import I64, U8, U32
 from ngramkit.system.decimals import write_whole
 from ngramkit.system.jit import kernel, signed
 from ngramkit.text.blocks import PADDING, Block
 from ngramkit.text.markers import Framed, Framing, empty_framed, frame_lines
+from ngramkit.text.sources import KeptText
 from ngramkit.text.splitting import split
 from ngramkit.text.tokenizers import Tokenizer
 
@@ -57,3 +60,12 @@ def _spell_and_number(values: I64, number: Numberer) -> U32:
 def _spell(values: I64, out: U8, bounds: U32) -> None:
     for index in range(len(values)):
         bounds[index + 1] = write_whole(out, signed(bounds[index]), values[index])
+
+
+def framed_ids(dev: KeptText, tokenizer: Tokenizer, find: Any, boundaries: bool) -> U32:
+    """Return all the sentences of a text that something is to be fitted to."""
+    framing = Framing(skip_blank=True, boundaries=boundaries)
+    parts = [frame_block(block, tokenizer, find, framing)[0].ids for block in dev.blocks]
+    if not sum(map(len, parts)):
+        raise TextError(f"{dev.name} is empty, so nothing can be fitted to it.")
+    return np.concatenate(parts)

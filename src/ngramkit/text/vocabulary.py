@@ -78,13 +78,17 @@ class Vocabulary(Sequence[str]):
         find_words(self.table, data, starts, ends, missing, ids)
         return ids
 
+    def spans(self) -> tuple[bytes, U32, U32]:
+        """Return the words as places in a padded text: within it, even from a damaged file."""
+        _, text, offsets = self.table
+        bounds = np.maximum.accumulate(offsets.clip(0, len(text))).astype(np.uint32)
+        return text.tobytes() + PADDING, bounds[:-1], bounds[1:]
+
     def subset(self, keep: NDArray[np.bool_]) -> tuple["Vocabulary", U32]:
         """Return some of the words, in the same order, and each old id's new one, or `UNK`."""
-        bounds = self.table.offsets.astype(np.uint32)
+        data, starts, ends = self.spans()
         collector = WordCollector()
-        numbers = collector.add(
-            self.table.text.tobytes() + PADDING, bounds[:-1][keep], bounds[1:][keep]
-        )
+        numbers = collector.add(data, starts[keep], ends[keep])
         vocabulary, ids = collector.finish()
         new_ids = np.full(len(self), UNK, np.uint32)
         new_ids[keep] = ids[numbers]

@@ -9,7 +9,7 @@ from ngramkit.system.progress import progress
 from ngramkit.system.threads import run_all
 
 _UNITS = (5, 4)  # for n-grams, and for contexts
-_STEPS = 40
+_FEWEST_STEPS, _MOST_STEPS, _TOKEN_STEPS = 40, 100, 6_000_000  # a long text gets fewer steps
 _DECAY = 6.0  # in nats per squared weight: a prior that keeps a short text from being memorised
 _STARTING_SPREAD = 0.3
 _SQUASHED_STRIDE = 3.0  # the loss is flatter along those units' weights, so they take longer steps
@@ -66,14 +66,15 @@ def fit(lessons: Lessons, threads: int) -> list[F32]:
     from scipy.optimize import minimize  # here, as it is slow to import
 
     objective = Objective(lessons, threads)
-    with progress("fitting", _STEPS) as advance:
+    steps = min(max(_TOKEN_STEPS // lessons.tokens, _FEWEST_STEPS), _MOST_STEPS)
+    with progress("fitting", steps) as advance:
         result = minimize(
             objective,
             np.zeros(objective.size),
             jac=True,
             method="L-BFGS-B",
             callback=lambda _: advance(1),
-            options={"maxiter": _STEPS, "maxcor": 20, "ftol": 1e-8},
+            options={"maxiter": steps, "maxcor": 20, "ftol": 1e-8},
         )
     return objective.for_plain_features(result.x)
 

@@ -1,0 +1,144 @@
+"""Merging models into one that lists all their n-grams.
+
+    p(w|h) = the sum over models of weight_i(h) p_i(w|h)
+
+That holds for the listed n-grams, and back-offs make the rest sum to 1. Given weights are the same
+for every history. Fitted ones favour the models that know the history best:
+
+    weight_i(h) ~ exp(a_i + b log p_i(h) + c log backoff_i(h))
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ngramkit.errors import ModelFileError, OptionError
+from ngramkit.reshape.graph import Links, Numbers, as_tables, linked
+from ngramkit.reshape.usage import unlisted_mass
+from ngramkit.system.arrays import F64, U32
+from ngramkit.tables.tables import Tables
+from ngramkit.text.markers import BOS, NO_WORD
+from ngramkit.text.numbering import framed_ids
+from ngramkit.text.sources import KeptText
+from ngramkit.text.tokenizers import WHITESPACE, Tokenizer
+from ngramkit.text.vocabulary import Vocabulary, WordCollector
+
+_LEAST_PROB = 1e-8  # of a step of a history, as when a model lacks the word
+_DECAY = 1.0  # in nats per squared parameter
+
+
+def mix(
+    models: Sequence[Tables], weights: F64 | None, dev: KeptText | None, threads: int
+) -> Tables:
+    tokenizer, (vocabulary, ids) = _shared_tokenizer(models), _all_words(models)
+    graph, numbers = linked(models, ids, len(vocabulary), threads)
+    if dev is None:
+        assert weights is not None
+        shares = [weights[:, None]] * len(graph)
+        facts = {"weights": weights.tolist()}
+    else:
+        text = framed_ids(dev, tokenizer, vocabulary.find, models[0].boundaries)
+        features = _history_features(graph, numbers)
+        met = _meet(graph, numbers, features, text)
+        parameters = _fit(*met)
+        shares = [_weights(parameters, own) for own in features]
+        facts = {"mean_weights": _weights(parameters, met[1]).mean(axis=1).round(4).tolist()}
+
+    probs, leftovers = [], []
+    for depth, links in enumerate(graph):
+        own, rest = np.zeros(len(links.words)), np.zeros(links.context_count)
+        for model, share in zip(numbers, shares[depth], strict=True):
+            own += share.take(links.parents, mode="clip") * model.probs[depth]
+            if depth:
+                rest += share * model.backoffs[depth] * unlisted_mass(links, model.probs[depth - 1])
+        totals = np.maximum(links.sums(own) + rest, 1e-300)  # near 1, if the models' are
+        probs.append(own / totals.take(links.parents))
+        leftovers.append(rest / totals)
+    like = replace(models[0], vocabulary=vocabulary, tokenizer=tokenizer, training={"mixed": facts})
+    return as_tables(graph, probs, leftovers, like, threads)
+
+
+def _shared_tokenizer(models: Sequence[Tables]) -> Tokenizer:
+    """The two plain rules agree on ordinary text, and other toolkits' models have the second."""
+    rules = {(t.name, t.lowercase, t.file) for t in (model.tokenizer for model in models)}
+    if len({model.boundaries for model in models}) > 1:
+        raise OptionError("some of these models have sentence boundaries, and some have none.")
+    if len(rules) > 1 and not all(model.tokenizer.is_plain for model in models):
+        names = sorted(name + " in lower case" * lowercase for name, lowercase, _ in rules)
+        raise OptionError(
+            f"these models split text in different ways: {', '.join(names)}. If their words are "
+            "alike all the same, load them with one --tokenizer."
+        )
+    return models[0].tokenizer if len(rules) == 1 else WHITESPACE
+
+
+def _all_words(models: Sequence[Tables]) -> tuple[Vocabulary, list[U32]]:
+    collector = WordCollector()
+    numbers = [collector.add(*model.vocabulary.spans()) for model in models]
+    vocabulary, all_ids = collector.finish()
+    ids = [all_ids[own] for own in numbers]
+    if not all((own[1:] > own[:-1]).all() for own in ids):
+        raise ModelFileError("a model is damaged: its words are out of order.")
+    return vocabulary, ids
+
+
+def _history_features(graph: list[Links], numbers: list[Numbers]) -> list[F64]:
+    """Per order: by feature, model and context."""
+    features = [np.zeros((2, len(numbers), 1))]
+    for depth, links in enumerate(graph[:-1]):
+        own = np.array(
+            [[m.probs[depth] for m in numbers], [m.backoffs[depth + 1] for m in numbers]]
+        )
+        if depth == 0:
+            own[0, :, BOS] = 1
+        np.log(np.maximum(own, _LEAST_PROB, out=own), out=own)
+        own[0] += features[-1][0].take(links.parents, axis=1)
+        own[1] += features[-1][1].take(links.suffixes, axis=1)
+        features.append(own)
+    return features
+
+
+def _meet(
+    graph: list[Links], numbers: list[Numbers], features: list[F64], ids: U32
+) -> tuple[F64, F64]:
+    """Return each model's probability for each token, and the features of its longest context."""
+    is_scored = (ids != BOS) & (ids != NO_WORD)
+    probs, met = np.zeros((len(numbers), len(ids))), np.zeros((2, len(numbers), len(ids)))
+    tokens = np.flatnonzero(ids != NO_WORD)
+    contexts = np.zeros_like(tokens)
+    for depth, links in enumerate(graph):
+        keys = np.append(links.parents.astype(np.int64) << 32 | links.words, 2**63 - 1)
+        wanted = contexts << 32 | ids[tokens]
+        ngrams = np.searchsorted(keys, wanted)
+        is_listed = keys[ngrams] == wanted
+        for model, own in zip(numbers, probs, strict=True):
+            own[tokens] *= model.backoffs[depth][contexts]
+            own[tokens[is_listed]] = model.probs[depth][ngrams[is_listed]]
+        met[:, :, tokens] = features[depth][:, :, contexts]
+        goes_on = is_listed & np.append(is_scored, False)[tokens + 1]
+        tokens, contexts = tokens[goes_on] + 1, ngrams[goes_on]
+    is_scored &= probs.any(axis=0)
+    return probs[:, is_scored], met[:, :, is_scored]
+
+
+def _weights(parameters: F64, features: F64) -> F64:
+    scores = parameters[2:, None] + parameters[0] * features[0] + parameters[1] * features[1]
+    weights = np.exp(scores - scores.max(axis=0))
+    return np.asarray(weights / weights.sum(axis=0))
+
+
+def loss(parameters: F64, probs: F64, features: F64) -> tuple[float, F64]:
+    weights = _weights(parameters, features)
+    mixed = (weights * probs).sum(axis=0) + 1e-300
+    slopes = weights * (1 - probs / mixed)
+    gradient = np.append((features * slopes).sum(axis=(1, 2)), slopes.sum(axis=1))
+    value = _DECAY * np.square(parameters).sum() - np.log(mixed).sum()
+    return float(value), gradient + 2 * _DECAY * parameters
+
+
+def _fit(probs: F64, features: F64) -> F64:
+    from scipy.optimize import minimize  # here, as it is slow to import
+
+    start = np.zeros(2 + len(probs))
+    return np.asarray(minimize(loss, start, (probs, features), "L-BFGS-B", jac=True).x).round(6)
