@@ -56,7 +56,8 @@ def estimate(
     for level in counts.orders[1:]:
         pruned = pruning.orders[level.order - 2] if pruning else None
         lists = pruned.lists if pruned else level.lists
-        upper = Upper(lists, context_suffixes)
+        known = rule.suffixes[level.order - 1] if rule.suffixes and not pruning else None
+        upper = Upper(lists, context_suffixes, known)
         suffixes = find_suffixes(upper, lower, len(probs), shop) if looks_back else None
         step = _Step(rule, level, pruned, suffixes, level.order == counts.order, keep_lower)
         found = shop.map(f"smoothing order {level.order}", partial(_smooth, step), lists.parts)
@@ -64,7 +65,9 @@ def estimate(
         del step, suffixes  # before the next window is loaded
         own_probs, backoffs, context_suffixes, masses, lower_probs = columns(found)
         orders[-1] = orders[-1]._replace(backoffs=backoffs)
-        orders.append(Ngrams(lists, own_probs, lower=lower_probs if keep_lower else None))
+        orders.append(Ngrams(lists, own_probs))
+        if keep_lower:
+            orders[-1] = orders[-1]._replace(lower=lower_probs, suffixes=context_suffixes)
         lower = Finished(lists, own_probs, masses if is_katz else None)
     if looks_back or pruning:
         return orders
@@ -87,13 +90,15 @@ def _smooth(step: _Step, part: int, keep: Keep) -> list[Piece]:
     suffixes, masses, lower_probs = np.empty(0, np.uint32), np.empty(0), probs[:0]
     if step.suffixes:
         lower = step.suffixes.of(part, contexts)
-        suffixes, lower_probs = lower.indices, lower.probs[: None if step.keeps_lower else 0]
+        suffixes, lower_probs = lower.indices, lower.probs
         if rule.leftover is Leftover.UNSEEN_WORDS:
             masses = back_off(probs, leftovers, contexts, lower)
         else:
             _interpolate(probs, leftovers, contexts, lower.probs)
     needed = slice(0 if step.is_top else None)
-    return keep(probs, leftovers, suffixes[needed], masses[needed], lower_probs)
+    if step.keeps_lower:  # features need no more
+        return keep(probs[needed], leftovers[:0], suffixes, masses, lower_probs)
+    return keep(probs, leftovers, suffixes[needed], masses[needed], probs[:0])
 
 
 def _divided(rule: Smoothing, level: LevelCounts, staying: Mask | None) -> Division:

@@ -11,7 +11,7 @@ from ngramkit.estimate.interpolation import estimate
 from ngramkit.estimate.rules import Alpha, Leftover, Settings, Smoothing
 from ngramkit.estimate.smoothing import METHODS
 from ngramkit.estimate.thresholds import Pruning, prune
-from ngramkit.system.arrays import F32, frozen
+from ngramkit.system.arrays import F32, F64, frozen
 from ngramkit.system.logarithms import logarithms
 from ngramkit.system.workshop import Workshop
 from ngramkit.tables import layout
@@ -108,22 +108,24 @@ class Estimate(NamedTuple):
 
     vocabulary: Vocabulary
     orders: list[Ngrams]
-    rule: Smoothing
+    floor: F64
+    factor: float
+    is_probability: bool
     training: dict[str, Any]
     boundaries: bool
 
     def tables(self, tokenizer: Tokenizer, shop: Workshop) -> Tables:
         trie, counts = assemble(self.orders, shop, take_logarithms=True)
-        floor = logarithms(np.empty(0) if self.rule.floor is None else self.rule.floor)
-        unseen_backoff = logarithms(np.array([self.rule.factor])).item()
+        floor = logarithms(self.floor)
+        unseen_backoff = logarithms(np.array([self.factor])).item()
         return Tables(
             self.vocabulary,
             layout.finished(trie.cells, trie.levels, floor, unseen_backoff),
             tuple(len(order.probs) for order in self.orders),
             tokenizer,
-            self.training | self.rule.parameters,
+            self.training,
             self.boundaries,
-            is_probability=self.rule.leftover is not Leftover.NOWHERE,
+            is_probability=self.is_probability,
             counts=None if counts is None else frozen(counts),
         )
 
@@ -139,4 +141,9 @@ def smoothed(
     vocabulary = pruning.vocabulary if pruning else counts.vocabulary
     shop.depend_on((rule.parameters, rule.floor, rule.base))
     orders = estimate(counts, rule, pruning, shop)
-    return Estimate(vocabulary, orders, rule, training, counts.boundaries)
+    floor = np.empty(0) if rule.floor is None else rule.floor
+    training |= rule.parameters
+    is_probability = rule.leftover is not Leftover.NOWHERE
+    return Estimate(
+        vocabulary, orders, floor, rule.factor, is_probability, training, counts.boundaries
+    )

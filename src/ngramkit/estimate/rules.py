@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ngramkit.estimate.count_columns import LevelCounts
 from ngramkit.system.arrays import F32, F64, U32
+from ngramkit.system.columns import Column
 from ngramkit.system.workshop import Workshop
 
 Alpha = float | Mapping[str, float] | Sequence[float] | F64
@@ -48,3 +49,4 @@ class Smoothing(NamedTuple):
     factor: float = 1.0
     base: F64 | None = None  # what unigrams back off to, if not the floor or the uniform
     networks: list[F32] | None = None
+    suffixes: Sequence[Column | None] = ()  # per order, if the method has looked them up

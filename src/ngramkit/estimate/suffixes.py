@@ -14,7 +14,7 @@ import numpy as np
 from ngramkit.estimate import windows
 from ngramkit.estimate.splitters import regrouped
 from ngramkit.estimate.windows import Finished, Found, Window, load_window
-from ngramkit.system.arrays import I64, U32
+from ngramkit.system.arrays import F32, I64, U32
 from ngramkit.system.columns import Column, Piece, columns
 from ngramkit.system.jobs import Keep
 from ngramkit.system.threads import slices
@@ -34,6 +34,7 @@ class Upper(NamedTuple):
 
     lists: Lists
     context_suffixes: Column  # per context h, the index of h'
+    known: Column | None = None  # the answers, if an earlier pass found them
 
     def suffixes_of_contexts(self, part: int) -> U32:
         return self.context_suffixes[self.lists.span(part).contexts]
@@ -46,6 +47,16 @@ class _Searching(NamedTuple):
     def of(self, part: int, parents: U32) -> Found:
         words = self.upper.lists.words[self.upper.lists.span(part).ngrams]
         return self.window.find(np.take(self.upper.suffixes_of_contexts(part), parents), words)
+
+
+class _Known(NamedTuple):
+    lists: Lists
+    indices: Column
+    probs: F32
+
+    def of(self, part: int, parents: U32) -> Found:
+        indices = self.indices[self.lists.span(part).ngrams]
+        return Found(indices, np.take(self.probs, indices), np.empty(0))
 
 
 class _Answered(NamedTuple):
@@ -64,11 +75,13 @@ class _Answered(NamedTuple):
         return Found(*(np.take(field, places) if len(field) else field for field in fields))
 
 
-Suffixes = _Searching | _Answered
+Suffixes = _Searching | _Known | _Answered
 
 
 def find_suffixes(upper: Upper, lower: Finished, word_count: int, shop: Workshop) -> Suffixes:
     """Return what tasks can ask for their part's suffixes. Every suffix must be in `lower`."""
+    if upper.known is not None and not shop.is_on_disk:
+        return _Known(upper.lists, upper.known, lower.probs[:])
     entries = lower.lists.cuts.sum(axis=1)
     most = shop.task_room // (4 * windows.BYTES_PER_ENTRY)
     size = min(max(_USUAL_WINDOW_ENTRIES, entries[-1] // _MOST_USUAL_WINDOWS), most)

@@ -18,7 +18,7 @@ from ngramkit.reshape.graph import Links, Numbers, as_tables, linked
 from ngramkit.reshape.usage import unlisted_mass
 from ngramkit.system.arrays import F64, U32
 from ngramkit.tables.tables import Tables
-from ngramkit.text.markers import BOS, NO_WORD
+from ngramkit.text.markers import BOS, NO_WORD, UNK
 from ngramkit.text.numbering import framed_ids
 from ngramkit.text.sources import KeptText
 from ngramkit.text.tokenizers import WHITESPACE, Tokenizer
@@ -118,7 +118,7 @@ def _meet(
         met[:, :, tokens] = features[depth][:, :, contexts]
         goes_on = is_listed & np.append(is_scored, False)[tokens + 1]
         tokens, contexts = tokens[goes_on] + 1, ngrams[goes_on]
-    is_scored &= probs.any(axis=0)
+    is_scored &= probs.any(axis=0) & (ids != UNK)  # what models give <unk> is mostly custom
     return probs[:, is_scored], met[:, :, is_scored]
 
 

@@ -4,6 +4,7 @@ Each round drops the n-grams whose loss would cost least, hands their usage down
 and refits what stays. So lower orders come to stand for the higher ones that are gone.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -21,10 +22,9 @@ from ngramkit.tables.tables import Tables
 
 BYTES_PER_NGRAM = 150
 
-_FIRST_CUT = 4  # times the final size: so far from it, one round does as well as many
+_FIRST_CUT = 2  # times the final size: so far from it, one round does as well as many
 _KEPT_PER_ROUND = 0.75
-_SETTLED = 0.998  # the share that stays in the last round for a threshold
-_LAST_REFITS = 3
+_SETTLED = 0.98  # the share that stays in the last round for a threshold
 
 
 def checked_goal(size: object, threshold: object) -> tuple[int | None, float | None]:
@@ -60,8 +60,7 @@ def prune(tables: Tables, size: int | None, threshold: float | None, threads: in
             advance(before - model.size)
             if not size and goal > before * _SETTLED:
                 break
-    for _ in range(_LAST_REFITS):
-        model.refit()
+    model.refit()
     pruned = as_tables(model.graph, model.probs, model.leftovers, tables, threads)
     goal_given = {"size": size} if size else {"threshold": threshold}
     return replace(pruned, training=tables.training | {"pruned": goal_given})
@@ -126,16 +125,28 @@ class _Shrinking:
         return run_all(function, range(first, len(self.graph)), self._threads)
 
     def _own_costs(self, depth: int) -> F64:
-        """Stolcke's relative entropy: of the n-gram itself, and of its context's back-off."""
-        links, used, probs = self.graph[depth], self._used[depth], self.probs[depth]
-        lower = self.probs[depth - 1].take(links.suffixes)
-        leftovers = self.leftovers[depth].take(links.parents)
-        unlisted = unlisted_mass(links, self.probs[depth - 1]).take(links.parents)
-        with np.errstate(all="ignore"):
-            backoffs = (leftovers + probs) / (unlisted + lower)
-            own = used.ngrams * np.log(probs / (backoffs * lower))
-            others = used.backoffs.take(links.parents) * np.log(leftovers / (unlisted * backoffs))
-        return np.asarray(np.fmax(own + np.where(others > -np.inf, others, 0), 0))
+        links, lower = self.graph[depth], self.probs[depth - 1]
+        own = self.probs[depth], self.leftovers[depth]
+        costs = np.empty(len(links.words))
+        _fill_costs(links, self._used[depth], *own, lower, unlisted_mass(links, lower), costs)
+        return costs
+
+
+@kernel
+def _fill_costs(
+    links: Links, used: Usage, probs: F64, leftovers: F64, lower: F64, unlisted: F64, costs: F64
+) -> None:
+    """Stolcke's relative entropy: of the n-gram itself, and of its context's back-off."""
+    for index in range(len(costs)):
+        costs[index] = lower[links.suffixes[index]]  # in a loop of their own, these reads overlap
+    for index in range(len(costs)):
+        parent, shorter = links.parents[index], costs[index]
+        before = leftovers[parent] / unlisted[parent]
+        after = (leftovers[parent] + probs[index]) / (unlisted[parent] + shorter)
+        cost = used.ngrams[index] * math.log(probs[index] / (after * shorter))
+        if before:
+            cost += used.backoffs[parent] * math.log(before / after)
+        costs[index] = cost if cost > 0 else 0.0
 
 
 @kernel

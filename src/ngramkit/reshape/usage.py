@@ -14,7 +14,7 @@ from ngramkit.system.intrinsics import prefetch
 from ngramkit.system.jit import kernel, unsigned
 from ngramkit.text.markers import BOS, EOS
 
-_EXTRA_STEPS = 3  # past the order, which is how many it takes for the longest contexts to fill
+_EXTRA_STEPS = 1  # past the order, which is how many it takes for the longest contexts to fill
 _TINY, _NOTHING = 1e-30, 1e-200
 _AHEAD = 32
 
@@ -81,7 +81,17 @@ def _use(links: Links, weights: F64, probs: F64, backoffs: F64, used: F64, overr
 
 def unlisted_mass(upper: Links, probs: F64) -> F64:
     """Return, per context of `upper`, what the shorter context gives to the words that it lacks."""
-    return np.asarray(np.maximum(1 - upper.sums(probs.take(upper.suffixes)), 1e-12))
+    masses = np.ones(upper.context_count)
+    _subtract_listed(upper, probs, masses)
+    return masses
+
+
+@kernel
+def _subtract_listed(upper: Links, probs: F64, masses: F64) -> None:
+    for index in range(len(upper.words)):
+        prefetch(probs, upper.suffixes[unsigned(min(index + _AHEAD, len(upper.words) - 1))])
+        parent = upper.parents[index]
+        masses[parent] = max(masses[parent] - probs[upper.suffixes[index]], 1e-12)
 
 
 def refitted(graph: list[Links], used: list[Usage], depth: int, probs: F64) -> tuple[F64, F64]:

@@ -64,6 +64,7 @@ class Ngrams(NamedTuple):
     backoffs: Column | None = None  # the top order has none
     counts: Column | None = None
     lower: Column | None = None  # the probability of each n-gram's suffix
+    suffixes: Column | None = None  # and its index
 
 
 def word_list(count: int) -> Lists:

@@ -27,7 +27,8 @@ def rescaled(counts: ShardedCounts, default: Smoothing, settings: Settings) -> S
         assert settings.dev is not None
         networks = fit(gather(counts, base, settings.dev, settings.shop), settings.shop.threads)
     settings.shop.depend_on(networks)
-    return default._replace(divide=partial(_divide, base, networks), networks=networks)
+    divide = partial(_divide, base, networks)
+    return default._replace(divide=divide, networks=networks, suffixes=base.suffixes)
 
 
 def _divide(base: Baseline, networks: list[F32], level: LevelCounts) -> Division:

@@ -11,8 +11,7 @@ from ngramkit.estimate.interpolation import estimate
 from ngramkit.estimate.rules import Smoothing
 from ngramkit.system.arrays import F32, F64, I64, U32
 from ngramkit.system.columns import Column
-from ngramkit.system.intrinsics import choose
-from ngramkit.system.jit import kernel, unsigned
+from ngramkit.system.jit import kernel
 from ngramkit.system.workshop import Workshop
 from ngramkit.tables.lists import list_starts, parents_of
 from ngramkit.text.markers import BOS, EOS
@@ -46,14 +45,15 @@ class Facts:
         arrays: list[Any] = [*own, *(array[rows] for array in others)]
         return Facts(self.word_facts, *arrays), shifts
 
-    def sums(self, values: Any) -> F32:
-        found = np.zeros(len(self.sizes), np.float32)
-        _add_up(values.astype(np.float32, copy=False), self.contexts, found)
+    def sums(self, *rows: Any) -> F32:
+        """Add up each row's numbers over each list."""
+        found = np.zeros((len(rows), len(self.sizes)), np.float32)
+        _add_up(np.array(rows, np.float32), self.contexts, found)
         return found
 
     @cached_property
     def _totals(self) -> F32:
-        return np.maximum(self.sums(self.adjusted), 1)
+        return np.asarray(np.maximum(self.sums(self.adjusted)[0], 1))
 
     @cached_property
     def _rarities(self) -> list[F32]:
@@ -77,17 +77,20 @@ class Facts:
 
     def context_features(self) -> F32:
         total, types = self._totals, np.maximum(self.sizes, 1).astype(np.float32)
-        covered = np.minimum(self.sums(self.lower), 1)
+        raw, once, passed, covered, *rarities = self.sums(
+            *(self.raw, self.adjusted == 1, self.passed, self.lower),
+            *(self.adjusted * rarity for rarity in self._rarities),
+        )
         return _matrix(
             _log(total),
             total == 1,
             _log(types),
-            _log(np.maximum(self.sums(self.raw), 1) / total),
-            self.sums(self.adjusted == 1) / types,
-            _log(self.sums(self.passed) / total),
+            _log(np.maximum(raw, 1) / total),
+            once / types,
+            _log(passed / total),
             covered,
-            _log(1.001 - covered),
-            *(self.sums(self.adjusted * rarity) / total for rarity in self._rarities),
+            _log(1.001 - np.minimum(covered, 1)),
+            *(rarity / total for rarity in rarities),
             _log(self.context_probs + (self.context_words == BOS)),
             *np.take(self.word_facts, self.context_words, axis=0).T,
         )
@@ -101,6 +104,7 @@ class Baseline(NamedTuple):
     words: list[Column]  # these three per order, from the empty n-gram on
     probs: list[Column]
     lower: list[Column]
+    suffixes: list[Column | None]
 
     def facts(self, level: LevelCounts) -> Facts:
         order, (contexts, ngrams) = level.order, level.span
@@ -130,6 +134,7 @@ def baseline(counts: ShardedCounts, rule: Smoothing, shop: Workshop) -> Baseline
         [Column([np.ones(1, np.float32)]), *(order.probs for order in orders[:-1])],
         [Column([np.full(len(raw), 1 / len(raw), np.float32)])]
         + [order.lower for order in orders if order.lower is not None],
+        [order.suffixes for order in orders],
     )
 
 
@@ -157,9 +162,6 @@ def _rough_logarithms(bits: Any, found: F32) -> None:
 
 @kernel
 def _add_up(values: F32, contexts: U32, sums: F32) -> None:
-    """No branch, and no waiting for the last store."""
-    total = 0.0
-    for index in range(len(values)):
-        goes_on = contexts[index] == contexts[unsigned(max(index - 1, 0))]
-        total = choose(goes_on, total, 0.0) + values[index]
-        sums[contexts[index]] = total
+    for index in range(len(contexts)):
+        for row in range(len(values)):
+            sums[row, contexts[index]] += values[row, index]

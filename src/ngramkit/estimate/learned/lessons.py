@@ -78,7 +78,7 @@ def _lesson(base: Baseline, samples: int, level: LevelCounts, contexts: I64, ngr
         facts.context_features(),
         kept,
         facts.contexts[rows].astype(np.int64),
-        facts.sums(facts.passed).astype(np.float64),
+        facts.sums(facts.passed)[0].astype(np.float64),
         contexts,
         ngrams,
         tokens=contexts[:0],
@@ -92,7 +92,7 @@ def _sample(facts: Facts, wanted: F64, met: I64) -> tuple[I64, F64]:
     do not depend on where a part starts.
     """
     contexts, sizes = facts.contexts, np.maximum(facts.sizes, 1)
-    by_weight = wanted / np.maximum(facts.sums(facts.kept), 1e-9)
+    by_weight = wanted / np.maximum(facts.sums(facts.kept)[0], 1e-9)
     evenly = np.where(sizes <= wanted, 2, wanted / sizes)
     chances = (by_weight[contexts] * facts.kept + evenly[contexts]) * (_CERTAIN / 2)
     is_sure = chances >= _CERTAIN
@@ -109,7 +109,7 @@ def _sample(facts: Facts, wanted: F64, met: I64) -> tuple[I64, F64]:
     own, is_own = contexts[rows], is_sure[rows]
     weights = (facts.kept[rows] + 1e-9) / chances[rows] * ~is_own
     shares = weights / np.maximum(np.bincount(own, weights, len(sizes)), 1e-300)[own]
-    return rows, facts.kept[rows] * is_own + shares * facts.sums(facts.kept * ~is_sure)[own]
+    return rows, facts.kept[rows] * is_own + shares * facts.sums(facts.kept * ~is_sure)[0, own]
 
 
 class _Pass(NamedTuple):

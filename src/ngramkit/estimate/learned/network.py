@@ -13,8 +13,7 @@ import numpy as np
 from ngramkit.system.arrays import F32, F64
 from ngramkit.system.jit import helper, kernel
 
-_BLOCK = 512  # examples that stay in the first cache
-_LANES = 64
+_BLOCK = 256  # examples that stay in the first cache
 _SQUARINGS = 6
 _STEP = np.float32(2**-_SQUARINGS)
 _LIMIT = np.float32(12)
@@ -39,7 +38,7 @@ def scales(network: F32, features: F32) -> F32:
 
 def gradient(network: F32, features: F32, slopes: F32) -> F64:
     """Return a loss's gradient, given its slope along the logarithm of each example's scale."""
-    lanes = np.zeros((*network.shape, _LANES), np.float32)
+    lanes = np.zeros((*network.shape, _BLOCK), np.float32)
     _gradient(network, features, slopes, _work(network), lanes)
     return np.asarray(lanes.sum(axis=2, dtype=np.float64))
 
@@ -96,10 +95,8 @@ def _scales(network: F32, features: F32, work: _Work, found: F32) -> None:
 @helper
 def _add_products(first: F32, second: F32, lanes: F32) -> None:
     """A dot product in lanes, which vectorises with no licence to reorder."""
-    for start in range(0, len(first), _LANES):
-        left, right = first[start : start + _LANES], second[start:]
-        for lane in range(len(left)):
-            lanes[lane] += left[lane] * right[lane]
+    for lane in range(len(first)):
+        lanes[lane] += first[lane] * second[lane]
 
 
 @kernel

@@ -9,7 +9,7 @@ from ngramkit.system.progress import progress
 from ngramkit.system.threads import run_all
 
 _UNITS = (5, 4)  # for n-grams, and for contexts
-_FEWEST_STEPS, _MOST_STEPS, _TOKEN_STEPS = 40, 100, 6_000_000  # a long text gets fewer steps
+_FEWEST_STEPS, _MOST_STEPS, _TOKEN_STEPS = 40, 100, 5_000_000  # a long text gets fewer steps
 _DECAY = 6.0  # in nats per squared weight: a prior that keeps a short text from being memorised
 _STARTING_SPREAD = 0.3
 _SQUASHED_STRIDE = 3.0  # the loss is flatter along those units' weights, so they take longer steps
