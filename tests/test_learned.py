@@ -58,9 +58,9 @@ def test_it_is_never_worse_on_its_dev_text(seed):
 
 @pytest.mark.parametrize("boundaries", [True, False])
 def test_held_out_sentences_are_whole_and_go_by_content(boundaries, lines, monkeypatch):
-    def split(text):
+    def split(text, share=1):
         corpus = read_corpus(text, WHITESPACE, Workshop(1), boundaries=boundaries)
-        rest, held = holding_out.hold_out(corpus, 0.2)
+        rest, held = holding_out.hold_out(corpus, 0.2, share, Workshop(1))
         spelled = (
             " ".join(corpus.vocabulary[n] if 2 < n < 999 else "|" for n in ids).split("|")
             for ids in (rest.text.ids(slice(None)), held)
@@ -70,7 +70,11 @@ def test_held_out_sentences_are_whole_and_go_by_content(boundaries, lines, monke
     rest, held = split(lines)
     assert rest + held == Counter(lines)
     assert 30 < held.total() < 90
+    half = split(lines, 0.6)
+    assert half[0] < rest
     monkeypatch.setattr(holding_out, "_READ_AT_ONCE", 50)
+    monkeypatch.setattr(holding_out, "_LONGEST", 20)
+    assert split(lines[::-1], 0.6) == half
     assert split(lines[::-1]) == [rest, held]
 
 

@@ -28,6 +28,7 @@ from ngramkit.text.vocabulary import Vocabulary, WordCollector
 DEFAULT_SMOOTHING = "modified-kneser-ney"
 
 _HELD_OUT_NGRAMS, _MOST_HELD_OUT = 400_000, 0.1
+_REHEARSED_TOKENS, _LEAST_REHEARSED = 5_000_000, 0.25  # networks carry over to more text
 
 
 class Recipe:
@@ -64,11 +65,12 @@ class Recipe:
     def count(self, corpus: Corpus, order: int, shop: Workshop) -> ShardedCounts:
         """Count a corpus. A method that lacks dev text is first fitted to a slice of it."""
         if self._method.needs_dev and self._dev is None:
-            wanted = _HELD_OUT_NGRAMS / max(order, 5)
-            rest, held = hold_out(corpus, min(wanted / corpus.tokens, _MOST_HELD_OUT))
+            share = min(_HELD_OUT_NGRAMS / max(order, 5) / corpus.tokens, _MOST_HELD_OUT)
+            rest_share = max(_REHEARSED_TOKENS / corpus.tokens, _LEAST_REHEARSED)
+            shop.depend_on(self._name)
+            rest, held = hold_out(corpus, share, rest_share, shop)
             size = len(held) * order * self._method.fitting_bytes
             shop.hold("fitting", size, f"it holds out {len(held):,} tokens")
-            shop.depend_on(self._name)
             if len(held):
                 settings = Settings(None, None, held, shop)
                 self._networks = self._method.smooth(

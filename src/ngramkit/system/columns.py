@@ -65,7 +65,7 @@ class Column:
         return self.starts[-1]
 
     def __getitem__(self, part: slice) -> NDArray[Any]:
-        pieces = self.within(*part.indices(len(self))[:2])
+        pieces = self._within(*part.indices(len(self))[:2])
         if len(pieces) == 1:
             return read(pieces[0])
         array = np.empty(sum(map(len, pieces)), np.result_type(*{p.dtype for p in pieces}))
@@ -73,7 +73,7 @@ class Column:
             _read_into(array[end - len(piece) : end], piece)
         return array
 
-    def within(self, start: int, stop: int) -> list[Piece]:
+    def _within(self, start: int, stop: int) -> list[Piece]:
         if start >= stop:
             return [self.pieces[0][:0]]
         indices = range(bisect_right(self.starts, start) - 1, bisect_right(self.starts, stop - 1))
