@@ -13,6 +13,10 @@ from ngramkit.errors import (
 )
 
 if TYPE_CHECKING:
+    from ngramkit.apps.ctc.decoder import CTCDecoder
+    from ngramkit.apps.ctc.stream import Transcript
+    from ngramkit.apps.rescoring import Rescorer
+    from ngramkit.apps.spelling.corrector import Corrector
     from ngramkit.bayes.drawn import DrawnModel
     from ngramkit.bayes.prior import DirichletPrior, Posterior
     from ngramkit.comparison import Comparison, compare
@@ -28,7 +32,9 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "CTCDecoder",
     "Comparison",
+    "Corrector",
     "Counts",
     "DirichletPrior",
     "DrawnModel",
@@ -41,9 +47,11 @@ __all__ = [
     "NgramkitWarning",
     "OptionError",
     "Posterior",
+    "Rescorer",
     "State",
     "TextError",
     "TokenScore",
+    "Transcript",
     "compare",
     "convert",
     "count",
@@ -58,6 +66,10 @@ __all__ = [
 _HOME_MODULES = {
     name: module
     for module, names in {
+        "apps.ctc.decoder": ["CTCDecoder"],
+        "apps.ctc.stream": ["Transcript"],
+        "apps.rescoring": ["Rescorer"],
+        "apps.spelling.corrector": ["Corrector"],
         "bayes.drawn": ["DrawnModel"],
         "bayes.prior": ["DirichletPrior", "Posterior"],
         "comparison": ["Comparison", "compare"],

@@ -60,6 +60,11 @@ def require_whole(name: str, value: object, least: int, most: int | None = None)
 
 def require_positive(name: str, value: object, most: float = 1e9) -> float:
     """Return an option that must be a number above zero."""
-    if isinstance(value, Real) and _TINY <= float(value) <= most:
+    return require_between(name, value, _TINY, most)
+
+
+def require_between(name: str, value: object, least: float, most: float) -> float:
+    """Return an option that must be a number in a range."""
+    if isinstance(value, Real) and least <= float(value) <= most:
         return float(value)
-    raise OptionError(f"{name} is {value!r}. Give a number from {_TINY:g} to {most:g}.")
+    raise OptionError(f"{name} is {value!r}. Give a number from {least:g} to {most:g}.")

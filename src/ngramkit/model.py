@@ -18,7 +18,7 @@ from ngramkit.language_model import LanguageModel
 from ngramkit.results import Base, Evaluation, base_factor
 from ngramkit.scoring import Scored, Scorer
 from ngramkit.states import State, Stepper, contexts_of, with_contexts
-from ngramkit.system.arrays import F64, I64
+from ngramkit.system.arrays import F64, I64, U32
 from ngramkit.system.inputs import Input, PathLike
 from ngramkit.system.threads import thread_count
 from ngramkit.tables.engine import Engine
@@ -48,6 +48,7 @@ class Model(LanguageModel):
     def _start_engine(self, order: int, engine: Engine, is_probability: bool) -> None:
         super().__init__(order, engine.tokenizer, engine.boundaries)
         self._is_probability = is_probability
+        self._engine = engine
         self._scorer = Scorer(engine)
         self._stepper = Stepper(engine)
 
@@ -145,6 +146,11 @@ class Model(LanguageModel):
     @cached_property
     def _opening(self) -> State:
         return self._stepper.advance(self._stepper.empty, RESERVED_WORDS[BOS])[1]
+
+    @cached_property
+    def _scoring_ids(self) -> U32:
+        """The id that the engine has for each word of the vocabulary."""
+        return self._scorer.find(*self._words.spans())
 
     @cached_property
     def _find_best(self) -> Any:

@@ -17,10 +17,9 @@ from ngramkit.system.jit import kernel, signed
 from ngramkit.tables import probing
 from ngramkit.tables.engine import Engine
 from ngramkit.tables.tables import Tables
-from ngramkit.text.blocks import PADDING
 from ngramkit.text.markers import UNK
 from ngramkit.text.tokenizers import Tokenizer
-from ngramkit.text.vocabulary import Vocabulary, WordCollector
+from ngramkit.text.vocabulary import Vocabulary, WordCollector, spans_of
 
 Reopening = tuple[Callable[..., Model], tuple[object, ...]]
 
@@ -50,11 +49,6 @@ class ProbingModel(Model):
         collector.add(*self._file.words)
         return collector.finish()[0]
 
-    @cached_property
-    def _scoring_ids(self) -> U32:
-        """The id that scoring has for each word of the vocabulary."""
-        return self._scorer.find(*self._words.spans())
-
     def info(self) -> dict[str, Any]:
         """Return the model's size, as JSON values."""
         return self._info(list(self._file.counts), {})
@@ -63,9 +57,7 @@ class ProbingModel(Model):
         return self._reopening
 
     def _knows(self, word: str) -> bool:
-        data = word.encode(errors="surrogatepass")
-        bounds = np.array([0, len(data)], np.uint32)
-        return bool(self._scorer.find(data + PADDING, bounds[:1], bounds[1:])[0] != UNK)
+        return bool(self._scorer.find(*spans_of([word]))[0] != UNK)
 
     def _log_probs(self, state: State) -> F64:
         log_probs, contexts = np.empty(len(self._words)), contexts_of(state)

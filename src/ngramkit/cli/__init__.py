@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from ngramkit import __version__
-from ngramkit.cli import demo, lmplz, models, query, scores, study, words
+from ngramkit.cli import apps, demo, lmplz, models, query, scores, study, words
 from ngramkit.errors import NgramkitError, OptionError, quoted
 
 
@@ -51,6 +51,7 @@ def _discard_output() -> None:
         *(demo.demo, models.train, models.convert, models.info, scores.score, scores.perplexity),
         *(words.predict, words.generate, study.count, study.explain, study.compare),
         *(models.prune, models.mix, scores.filter_command, lmplz.lmplz, query.query),
+        *(apps.decode, apps.correct, apps.rescore),
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

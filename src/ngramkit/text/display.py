@@ -3,6 +3,7 @@
 import re
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f]")
+_FORMULA = re.compile("'*[-=+@].")
 _C1_CONTROL = re.compile(rb"\xc2([\x80-\x9f])")
 _C0_CONTROLS = frozenset([*range(0x20), 0x7F])
 
@@ -10,6 +11,12 @@ _C0_CONTROLS = frozenset([*range(0x20), 0x7F])
 def shown(text: str) -> str:
     """Return text with each control character spelled out, as in `\\x1b`."""
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def as_cell(text: str) -> str:
+    """Return text that no spreadsheet computes, for a table with tabs."""
+    text = "'" * bool(_FORMULA.match(text)) + shown(text)
+    return '"{}"'.format(text.replace('"', '""')) if text.startswith('"') else text
 
 
 def shown_in_bulk(data: bytes, keep: bytes) -> bytes:

@@ -24,6 +24,7 @@ from ngramkit.text.blocks import (
 )
 from ngramkit.text.records import read_records
 from ngramkit.text.sentences import Sentence, sentence_blocks
+from ngramkit.text.tokenizers import EXACT
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,12 @@ def in_short_blocks(text: Text) -> Text:
     given = text if isinstance(text, TextWithOptions) else TextWithOptions(text, PLAIN_READING)
     reading = given.reading._replace(cuts_long_lines=given.reading.field is None)
     return TextWithOptions(given.text, reading)
+
+
+def read_lines(text: Text) -> list[str]:
+    """Return the lines of a short text."""
+    data = (EXACT.prepare(block)[0] for block in read_text(text, None))
+    return [line for part in data for line in part.decode().split("\n")[:-1]]
 
 
 def kept_text(text: Text) -> KeptText:

@@ -134,6 +134,13 @@ class UnmarkedVocabulary(Sequence[str]):
         return place
 
 
+def spans_of(words: Sequence[str]) -> tuple[bytes, U32, U32]:
+    """Return words as places in a padded text."""
+    spellings = [word.encode(errors="surrogatepass") for word in words]
+    bounds = np.cumsum([0, *map(len, spellings)]).astype(np.uint32)
+    return b"".join(spellings) + PADDING, bounds[:-1], bounds[1:]
+
+
 def visible_words(vocabulary: Vocabulary, boundaries: bool) -> Sequence[str]:
     return vocabulary if boundaries else UnmarkedVocabulary(vocabulary)
 
@@ -165,9 +172,7 @@ class WordCollector:
             return _PEAK_BYTES_PER_WORD * self._size + 4 * int(self._table.offsets[self._size])
 
     def add_words(self, words: Sequence[str]) -> U32:
-        spellings = list(map(str.encode, words))
-        bounds = np.cumsum([0, *map(len, spellings)]).astype(np.uint32)
-        return self.add(b"".join(spellings) + PADDING, bounds[:-1], bounds[1:])
+        return self.add(*spans_of(words))
 
     def add(self, data: bytes, starts: U32, ends: U32) -> U32:
         """Return the numbers of the words at these places in a padded text."""

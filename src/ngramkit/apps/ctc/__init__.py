@@ -1,0 +1,1 @@
+"""Speech: from an acoustic model's scores per frame to text."""

@@ -1,0 +1,1 @@
+"""Spelling: a noisy channel over whole sentences."""
