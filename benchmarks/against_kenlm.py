@@ -13,7 +13,8 @@ from pathlib import Path
 
 import click
 import treebank
-from measure import NGRAMKIT, Command, in_turns, kenlm_program, making, publish, row, run
+from chart import draw_speed_ups
+from measure import DOCS, NGRAMKIT, Command, in_turns, kenlm_program, making, publish, row, run
 
 HERE = Path(__file__).parent
 LMPLZ_MEMORY_SIZES = ("1G", "4G")
@@ -169,6 +170,7 @@ def main(corpora: Path, rounds: int) -> None:
             contest.perplexity(work / "last.txt")
             contest.calls(corpora / "test.txt")
     publish("kenlm", report.speeds, report.sizes, report.notes)
+    draw_speed_ups(report.speeds, "medium", DOCS / "speed.svg")
 
 
 if __name__ == "__main__":

@@ -131,7 +131,11 @@ def translation(folder: Path, model: ngramkit.Model, work: Path) -> list[str]:
         "rescore": timed(lambda: list(rescorer.rescore(work / "lists", 1))),
         "score": timed(lambda: model.score_batch(work / "texts")),
     }
-    speeds = [round(30 * len(lines) / seconds, -4) for seconds in in_turns(jobs, 5).values()]
+    rescoring, scoring = (round(30 * len(lines) / t, -4) for t in in_turns(jobs, 5).values())
+    speeds = (
+        f"Per second: {rescoring:,.0f} hypotheses, or {scoring:,.0f} bare texts by `score_batch`."
+    )
+    print(speeds)
     return [
         "| BLEU | tuning half | held-out half |",
         "|---|--:|--:|",
@@ -140,11 +144,7 @@ def translation(folder: Path, model: ngramkit.Model, work: Path) -> list[str]:
             f"rescored, with alpha {rescorer.alpha:g} and beta {rescorer.beta:g}", bleu(0), bleu(1)
         ),
         "",
-        row(
-            "Hypotheses a second: {:,.0f}, where `score_batch` of the bare texts does {:,.0f}.".format(
-                *speeds
-            )
-        )[2:-2],
+        speeds,
     ]
 
 

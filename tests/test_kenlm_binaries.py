@@ -11,6 +11,7 @@ from test_arpa import SMALL, arpa_text
 from test_peers import assert_same_scores
 
 import ngramkit
+from ngramkit.formats.kenlm.header import read_header
 
 TEXT = generated(31, lines=1500, words=400)
 OTHER = [*generated(32, lines=100, words=420), " ".join(TEXT[:200])]
@@ -146,3 +147,14 @@ def test_damage_gives_scores_or_a_message(kind, arpa, build, tmp_path):
         (tmp_path / "cut.bin").write_bytes(data[:size])
         with pytest.raises(ngramkit.ModelFileError, match="cut short"):
             ngramkit.load(tmp_path / "cut.bin")
+
+
+def test_child_pointers_whose_sum_wraps_are_refused(model, kenlm_program, tmp_path):
+    model.save(tmp_path / "m.arpa")
+    kenlm_program("build_binary", "trie", tmp_path / "m.arpa", tmp_path / "m.bin")
+    data = np.fromfile(tmp_path / "m.bin", np.uint8)
+    start = read_header(data, "").size + 8 + 8 * len(model.vocabulary)
+    data[start : start + 64].view(np.uint64)[3::2] = np.array([1, 2, 3], np.uint64) << np.uint64(62)
+    data.tofile(tmp_path / "m.bin")
+    with pytest.raises(ngramkit.ModelFileError, match="damaged"):
+        ngramkit.load(tmp_path / "m.bin")

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import chain, dropwhile, islice, repeat
 from numbers import Integral
+from operator import not_
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ngramkit.results import (
     TokenScore,
     base_factor,
     perplexity,
+    power_of_ten,
     token_score_type,
 )
 from ngramkit.scoring import Scored
@@ -134,7 +136,7 @@ class LanguageModel(ABC):
             tokens,
             (log_probs if base == 10 else log_probs * factor).tolist(),
             scores.lengths[scored].tolist(),
-            map(UNK.__eq__, framed.ids[scored].tolist()),
+            map(not_, framed.ids[scored].tolist()),  # UNK is 0
             strict=False,
         )
         return list(map(tuple.__new__, repeat(token_score_type(base)), rows))
@@ -178,7 +180,7 @@ class LanguageModel(ABC):
 
     def prob(self, word: str | int, context: Sentence = ()) -> float:
         """Return P(word | context). Start the context with `<s>` for the start of a sentence."""
-        return math.pow(10, self.advance(self._state_after(context), word)[0])
+        return power_of_ten(self.advance(self._state_after(context), word)[0])
 
     def distribution(self, context: Sentence = ()) -> F64:
         """Return P(word | context) for each word of `vocabulary`."""
@@ -198,7 +200,7 @@ class LanguageModel(ABC):
         prefix = self._tokenizer.word(prefix)
         ids, log_probs = self._best(self._state_after(context), k, prefix, bool(allow_unk))
         return [
-            (self._words[word], math.pow(10, log_prob))
+            (self._words[word], power_of_ten(log_prob))
             for word, log_prob in zip(ids.tolist(), log_probs.tolist(), strict=True)
             if log_prob > -math.inf
         ]

@@ -1,6 +1,7 @@
 """What scoring returns, and the logarithm bases it can be given in."""
 
 import math
+import sys
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +19,11 @@ def base_factor(base: Base) -> float:
     if base not in _BASES:
         raise OptionError(f"the base is {base!r}. Give 2, 'e' or 10.")
     return _FACTORS[_BASES[base]]
+
+
+def power_of_ten(exponent: float) -> float:
+    """Python raises past the largest float, which a file's absurd back-off can ask for."""
+    return math.inf if exponent > sys.float_info.max_10_exp else math.pow(10, exponent)
 
 
 class _TokenFields(NamedTuple):
@@ -72,7 +78,4 @@ class Evaluation:
 
 
 def perplexity(log_prob: float, tokens: float) -> float:
-    try:
-        return math.pow(10, -log_prob / tokens)
-    except (OverflowError, ZeroDivisionError):
-        return math.inf
+    return power_of_ten(-log_prob / tokens) if tokens else math.inf

@@ -109,7 +109,8 @@ class Scorer:
 
     def short_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> Scored | None:
         """Like `short_line`, with the details. They last until this thread scores another."""
-        if self.short_line(as_line(sentence) if self._is_plain else sentence, bos, eos) is None:
+        is_ready = type(sentence) is str or not self._is_plain
+        if self.short_line(sentence if is_ready else as_line(sentence), bos, eos) is None:
             return None
         return self._thread.work.scored
 

@@ -1,21 +1,21 @@
 """Reranking n-best lists by their own score + alpha x the model's log10 score + beta x words."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby, repeat
+from itertools import accumulate, groupby, pairwise
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ngramkit.apps import tuning
-from ngramkit.errors import OptionError, TextError, quoted, require_between
+from ngramkit.errors import OptionError, require_between
 from ngramkit.model import Model
-from ngramkit.system.arrays import F64, I64
+from ngramkit.system.arrays import F64
 from ngramkit.system.threads import map_in_order, thread_count
-from ngramkit.text.blocks import PADDING, Block
+from ngramkit.text.blocks import Block
 from ngramkit.text.diagnosis import UnknownWords
 from ngramkit.text.markers import Framing
-from ngramkit.text.records import read_records
+from ngramkit.text.n_best import read_hypotheses
 from ngramkit.text.sources import Text, read_text, with_options
 
 _GRID = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2]  # times the spread of a list's own scores
@@ -31,29 +31,29 @@ class Hypothesis(NamedTuple):
     score: float  # the new one
     own_score: float
     lm_score: float
-    line: str  # as it was read
+    place: int  # in the list as it was read, from 0
 
 
 class NBest(NamedTuple):
     """One source sentence's list."""
 
     id: Any
-    texts: list[bytes]
-    lines: list[bytes]
+    texts: bytes  # a line each
     features: F64  # rows of own scores, the model's scores, and numbers of words
 
     def ranked(self, alpha: float, beta: float, k: int | None) -> list[Hypothesis]:
         own, lm_scores, words = self.features
         scores = own + alpha * np.maximum(lm_scores, _LEAST_LOG_PROB) + beta * words
+        texts, best = self.texts.split(b"\n"), np.argsort(-scores, kind="stable")[:k].tolist()
         return [
             Hypothesis(
-                self.texts[n].decode().strip(),
-                float(scores[n]),
-                float(own[n]),
-                float(lm_scores[n]),
-                self.lines[n].decode(errors="replace"),
+                texts[n].decode(errors="replace").strip(),
+                scores.item(n),
+                own.item(n),
+                lm_scores.item(n),
+                n,
             )
-            for n in np.argsort(-scores, kind="stable")[:k].tolist()
+            for n in best
         ]
 
 
@@ -115,69 +115,23 @@ class Rescorer:
         blocks = read_text(text, "rescoring")
         scored = map_in_order(lambda b: self._runs(b, unknown), blocks, thread_count(threads))
         for name, group in groupby((run for runs in scored for run in runs), itemgetter(0)):
-            _, texts, lines, features = zip(*group, strict=True)
-            yield NBest(name, _chained(texts), _chained(lines), np.concatenate(features, axis=1))
+            _, texts, features = zip(*group, strict=True)
+            yield NBest(name, b"".join(texts), np.concatenate(features, axis=1))
         unknown.warn_if_most(self._model._tokenizer, self._model)
 
     def _runs(self, block: Block, unknown: UnknownWords) -> list[NBest]:
         """Return a block's runs of lines with one id."""
-        is_json = block.data[:1000].lstrip().startswith(b"{")
-        lines, ids, texts, own = (_json_fields if is_json else _moses_fields)(block)
-        if not lines:
+        texts, own, runs = read_hypotheses(block)
+        if not runs:
             return []
-        sentences = block._replace(data=b"\n".join([*texts, PADDING]), line_count=len(texts))
         model = self._model
-        framed, _, totals = model._score_block(sentences, Framing(boundaries=model.boundaries))
-        unknown.add(sentences, framed, len(totals))
-        words: I64 = np.diff(framed.starts[: len(totals) + 1]) - 1 - model.boundaries
-        features, runs, start = np.array([own, totals, words]), [], 0
-        for name, run in groupby(ids):
-            part = slice(start, start := start + len(list(run)))
-            name = name if is_json else name.strip().decode(errors="replace")
-            runs.append(NBest(name, texts[part], lines[part], features[:, part]))
-        return runs
-
-
-_Fields = tuple[list[bytes], list[Any], list[bytes], F64]
-
-
-def _chained(parts: tuple[list[bytes], ...]) -> list[bytes]:
-    return parts[0] if len(parts) == 1 else [item for part in parts for item in part]
-
-
-def _moses_fields(block: Block) -> _Fields:
-    every = block.data.split(b"\n")[:-1]
-    lines = list(filter(bytes.strip, every))
-    try:
-        return (lines, *_split_moses(lines))
-    except (ValueError, IndexError):
-        for index, line in enumerate(every):
-            try:
-                _split_moses([line] if line.strip() else [])
-            except (ValueError, IndexError):
-                raise TextError(
-                    f"{block.place(index)} is not `id ||| text ||| features ||| score`, with a "
-                    f"finite score: {quoted(line, 60)}"
-                ) from None
-        raise
-
-
-def _split_moses(lines: list[bytes]) -> tuple[list[bytes], list[bytes], F64]:
-    rows = list(map(bytes.split, lines, repeat(b"|||")))
-    scores = np.fromiter(map(float, map(itemgetter(3), rows)), np.float64, len(rows))
-    if not np.isfinite(scores).all():
-        raise ValueError
-    return list(map(itemgetter(0), rows)), list(map(itemgetter(1), rows)), scores
-
-
-def _json_fields(block: Block) -> _Fields:
-    records = read_records(block, "text")
-    for line, record in zip(records.lines, records.objects, strict=True):
-        score: Any = record.get("score")
-        if "id" not in record or type(score) not in (int, float) or not abs(score) < 1e300:
-            place = block.place(block.data.split(b"\n").index(line))
-            raise TextError(f"{place} needs an id, and a finite number as its score.")
-    objects = records.objects
-    texts = [record["text"].replace("\n", " ").encode(errors="replace") for record in objects]
-    scores = np.array(list(map(itemgetter("score"), objects)), np.float64)
-    return records.lines, list(map(itemgetter("id"), objects)), texts, scores
+        framed, _, totals = model._score_block(texts, Framing(boundaries=model.boundaries))
+        unknown.add(texts, framed, len(totals))
+        words = np.diff(framed.starts[: len(totals) + 1]) - 1 - model.boundaries
+        features = np.array([own, totals, words])
+        ends = np.append(0, np.flatnonzero(np.frombuffer(texts.data, np.uint8) == ord("\n")) + 1)
+        bounds = pairwise(accumulate((size for _, size in runs), initial=0))
+        return [
+            NBest(name, texts.data[ends[first] : ends[end]], features[:, first:end])
+            for (name, _), (first, end) in zip(runs, bounds, strict=True)
+        ]

@@ -147,4 +147,4 @@ def rescore(
         if not n_best:
             sys.stdout.buffer.write(f"{as_text(hypotheses[0].text)}\n".encode())
         for hypothesis in hypotheses if n_best else ():
-            _print_json(id=name, **{k: v for k, v in hypothesis._asdict().items() if k != "line"})
+            _print_json(id=name, **hypothesis._asdict())

@@ -1,10 +1,9 @@
 """Reading from a model's tables where each factor of the chain rule comes from."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ngramkit.results import BITS_PER_LOG10, TokenScore
+from ngramkit.results import BITS_PER_LOG10, TokenScore, power_of_ten
 from ngramkit.system.arrays import U32
 from ngramkit.tables import layout
 from ngramkit.tables.listing import find_record
@@ -55,9 +54,9 @@ def _back_off_steps(tables: Tables, words: Sequence[str], ids: U32, matched: int
         record = find_record(trie, context)
         weight = record.backoff if record else trie.unseen_backoff
         label = "back off from" if record else "unseen"
-        steps.append(f"{10**weight:.4g} [{label} {' '.join(words[skip:-1])}]")
+        steps.append(f"{power_of_ten(weight):.4g} [{label} {' '.join(words[skip:-1])}]")
     record = find_record(trie, ids[-matched:])
-    value = _ratio(tables, ids[-matched:]) or f"{10**record.prob if record else 0:.4g}"
+    value = _ratio(tables, ids[-matched:]) or f"{power_of_ten(record.prob) if record else 0:.4g}"
     return " * ".join([*steps, f"{value} [{conditional(words[-matched:])}]"])
 
 
@@ -76,6 +75,6 @@ def _ratio(tables: Tables, ids: U32) -> str | None:
         counts = counts[context.first_child : context.end_child] if context else counts[:0]
     total = int(counts.sum())
     if alpha_sum := tables.training.get("alpha_sum"):
-        alpha = math.pow(10, trie.floor[ids[-1]]) * alpha_sum
+        alpha = power_of_ten(trie.floor[ids[-1]]) * alpha_sum
         return f"({seen} + {alpha:.4g})/({total} + {alpha_sum:.6g})"
     return f"{seen}/{total}"

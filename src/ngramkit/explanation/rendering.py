@@ -14,7 +14,7 @@ _CELL = "padding:2px 14px 2px 0;text-align:{};vertical-align:top"
 
 def number(log_prob: float) -> str:
     """Return 10^log_prob to four digits, even where it is too small for a float."""
-    if log_prob == -math.inf or abs(log_prob) < 300:
+    if not math.isfinite(log_prob) or abs(log_prob) < 300:
         return f"{10**log_prob:.4g}"
     return f"{10 ** (log_prob % 1):.4g}e{math.floor(log_prob)}"
 

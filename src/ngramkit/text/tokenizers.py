@@ -76,7 +76,7 @@ class Tokenizer:
                 return list(map(str, sentence))
             return [self.word(str(token)) for token in sentence]
         if self.is_plain and sentence.isascii():
-            return self._word.findall(sentence)
+            return sentence.split() if self._normalises else self._word.findall(sentence)
         sentence_block([sentence])
         return self._word.findall(self.line(sentence))
 

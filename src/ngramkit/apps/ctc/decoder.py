@@ -19,7 +19,7 @@ from ngramkit.model import Model
 from ngramkit.system.threads import map_in_order, thread_count
 
 _UNKNOWN_WORD, _UNKNOWN_LETTER = -4.0, -0.55  # in log10
-_MARGINS = {False: (11.0, 6.0), True: (20.0, 12.0)}  # by whether the vocabulary is closed
+_MARGINS = {False: (10.0, 5.5), True: (20.0, 12.0)}  # by whether the vocabulary is closed
 ALPHAS = [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 1, 1.25, 1.5, 2]
 BETAS = [-3, -1.5, 0, 0.75, 1.5, 2.25, 3, 4.5, 6]
 

@@ -1,6 +1,7 @@
 """One utterance's search, fed in any number of pieces, and the readings that it gives."""
 
 import math
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from ngramkit.errors import OptionError, require_whole
 from ngramkit.system.arrays import F64
 from ngramkit.system.threads import slices
 
+_WORD = re.compile("[^ ]+")
 _FRAMES_AT_ONCE = 2048  # so that Ctrl-C is heard
 
 
@@ -88,16 +90,14 @@ class Stream:
     def _timed(self, steps: Any) -> list[TimedWord]:
         """Each label has the frame where most mass entered it; but before the next label's."""
         places = np.arange(len(steps))
-        frames = np.minimum.accumulate((steps[:, 1] - places)[::-1])[::-1].clip(0) + places
-        words: list[TimedWord] = []
-        is_open = False
-        for label, frame in zip(steps[:, 0].tolist(), frames.tolist(), strict=True):
-            text = self._texts[label]
-            if is_open and text[0] != " ":
-                words[-1] = TimedWord(words[-1].word + text, words[-1].start, frame + 1)
-            elif is_open := text != " ":
-                words.append(TimedWord(text.lstrip(), frame, frame + 1))
-        return words
+        frames = np.minimum.accumulate((steps[:, 1] - places)[::-1])[::-1]
+        frames = np.maximum(frames, 0) + places
+        texts = list(map(self._texts.__getitem__, steps[:, 0].tolist()))
+        by_letter = frames.repeat(list(map(len, texts))).tolist()
+        return [
+            TimedWord(word[0], by_letter[word.start()], by_letter[word.end() - 1] + 1)
+            for word in _WORD.finditer("".join(texts))
+        ]
 
     def _make_room(self) -> None:
         _, _, size, count = self._beam.progress.item()

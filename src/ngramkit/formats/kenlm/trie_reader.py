@@ -155,7 +155,7 @@ def read_trie(data: U8, header: Header, name: str, threads: int) -> Tables:
     for order, level in enumerate(levels, 2):
         words, sizes = level.words(), np.diff(first_children)
         cursor.require(
-            sizes.min(initial=0) >= 0
+            0 <= sizes.min(initial=0) <= sizes.max(initial=0) <= len(words)  # or the sum could wrap
             and sizes.sum() == len(words)
             and words.max(initial=0) < len(ids)
         )
