@@ -16,7 +16,6 @@ from ngramkit.text.blocks import PADDING
 from ngramkit.text.markers import UNK
 
 _PADDING_BYTES = len(PADDING)
-_MOST_REMEMBERED, _LONGEST_REMEMBERED = 50_000, 50
 
 
 class State(bytes):
@@ -47,56 +46,38 @@ class Stepper:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._ids: dict[str, int] = {}  # a dict beats encoding a word to look it up
+        self._is_plain = engine.tokenizer.is_plain
         self._signature = engine.signature()
         self.empty = State(np.array([self._signature, *engine.no_contexts()], np.uint32).tobytes())
 
     def advance(self, state: State, word: Any) -> tuple[float, State, int]:
         """Return a word's score, the state after it, and the matched length."""
         try:
-            number = self._ids[word]
-        except (KeyError, TypeError):
-            number = self._id(word)
+            is_ready = str.isascii(word) and self._is_plain
+            data = (word if is_ready else self._engine.tokenizer.word(word)).encode() + PADDING
+        except (TypeError, UnicodeError) as cause:
+            if isinstance(word, Integral):
+                return self.advance(state, str(word))
+            raise TextError(f"{word!r} is not a word ({cause}).") from cause
         after = bytearray(state if type(state) is State else b"")
-        log_prob, length = self._advance(after, number)
+        log_prob, length = self._advance(after, data)
         if log_prob != log_prob:
             raise OptionError(f"{state!r} is not a state of this model. Begin with model.start().")
         return log_prob, State(after), length
 
-    def _id(self, word: Any) -> int:
-        if isinstance(word, Integral):
-            return self._id(str(word))
-        try:
-            data = self._engine.tokenizer.word(str.__str__(word)).encode() + PADDING
-        except (TypeError, UnicodeError) as cause:
-            raise TextError(f"{word!r} is not a word ({cause}).") from cause
-        number: int = self._find(data)
-        if len(self._ids) < _MOST_REMEMBERED and len(word) < _LONGEST_REMEMBERED:
-            self._ids[word] = number
-        return number
-
-    @cached_property
-    def _find(self) -> Any:
-        return bound(_find, (self._engine.words, _PADDING_BYTES), b"")
-
     @cached_property
     def _advance(self) -> Any:
-        fixed = (self._engine.ngrams, self._signature, len(self.empty))
-        return bound(_advance, fixed, bytearray(), 0)
+        fixed = (self._engine.words, self._engine.ngrams, self._signature, len(self.empty))
+        return bound(_advance, fixed, bytearray(), b"")
 
 
 @brief_kernel
-def _find(fixed: Any, data: bytes) -> int:
-    words, padding = fixed[0]
-    return int(max(find_word(words, data, len(data) - padding), UNK))
-
-
-@brief_kernel
-def _advance(fixed: Any, state: bytearray, word: int) -> tuple[float, int]:
+def _advance(fixed: Any, state: bytearray, data: bytes) -> tuple[float, int]:
     """Return a word's score and length, and update the state; or NaN, if it is another model's."""
-    ngrams, signature, size = fixed[0]
+    words, ngrams, signature, size = fixed[0]
     cells = as_uint32(state)
     if len(state) != size or cells[0] != signature:
         return np.nan, 0
-    log_prob, length = step(ngrams, cells[1:], word)
+    word = find_word(words, data, len(data) - _PADDING_BYTES)
+    log_prob, length = step(ngrams, cells[1:], max(word, UNK))
     return log_prob, length
