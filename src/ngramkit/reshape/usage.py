@@ -14,7 +14,7 @@ from ngramkit.system.intrinsics import prefetch
 from ngramkit.system.jit import kernel, unsigned
 from ngramkit.text.markers import BOS, EOS
 
-_EXTRA_STEPS = 1  # past the order, which is how many it takes for the longest contexts to fill
+_EXTRA_STEPS = 3  # past the order, which is how many it takes for the longest contexts to fill
 _TINY, _NOTHING = 1e-30, 1e-200
 _AHEAD = 32
 
