@@ -12,7 +12,7 @@ import numpy as np
 from ngramkit.apps.ctc.labels import Known, Spelling
 from ngramkit.apps.lexicon import NOWHERE, ROOT, Judge, Lexicon, copy_row, follow, weigh, word_at
 from ngramkit.system.arrays import U32
-from ngramkit.system.jit import helper, kernel, signed, unsigned
+from ngramkit.system.jit import brief_kernel, helper, kernel, signed, unsigned
 from ngramkit.text.markers import EOS, NO_WORD, UNK
 
 LN_10 = math.log(10)
@@ -155,7 +155,7 @@ def add_child(rules: Rules, tree: Tree, parent: int, label: int, child: int) -> 
     prefix.future = _hashed(future, unsigned(0))
 
 
-@kernel
+@brief_kernel
 def finish(rules: Rules, tree: Tree, live: Any, ended: Tree) -> None:
     """Copy the live prefixes, each with its sentence ended."""
     for index in range(len(live)):
@@ -165,7 +165,7 @@ def finish(rules: Rules, tree: Tree, live: Any, ended: Tree) -> None:
         _score(rules, ended.prefixes[index], ended.contexts[index], signed(EOS))
 
 
-@kernel
+@brief_kernel
 def trace(tree: Tree, node: int, path: Any) -> int:
     """Fill the end of `path` with a prefix's labels and their frames. Return where they start."""
     start = len(path)

@@ -58,7 +58,7 @@ class Candidates:
         self._strings, self._costs = as_strings(spellings), edits.usual_costs()
         self._by_sound = defaultdict(list)
         sounds, keys = sound_keys(spellings)
-        self._sounds = np.array(list(map(hash, sounds)))
+        self._sounds = np.array(sounds, object)
         for spelling, key in zip(spellings, keys, strict=True):
             self._by_sound[key].append(self._indices[spelling])
         # Rare words look most like those that the model has not met.
@@ -114,7 +114,7 @@ class Candidates:
         words[: len(alike)] = alike
         edits.measure(self._costs, self._strings, table, alike, costs)
         costs[: len(alike)] *= _SAME_CONSONANTS
-        homophones = np.flatnonzero(self._sounds[alike] == hash(sound))
+        homophones = np.flatnonzero(self._sounds[alike] == sound)
         costs[homophones] = np.minimum(
             costs[homophones], _HOMOPHONE + _HOMOPHONE_SLOPE * costs[homophones]
         )
