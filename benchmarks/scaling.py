@@ -109,6 +109,7 @@ def workers(large: Path, work: Path, rounds: int) -> list[str]:
                 threads_per_worker=1,
                 host="127.0.0.1",
                 dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # of its health checks
                 memory_limit=None,
             )
             stack.enter_context(cluster)

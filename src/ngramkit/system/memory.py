@@ -1,6 +1,7 @@
 """How much memory a job may use, and keeping mapped files from using it up."""
 
 import contextlib
+import ctypes
 import mmap
 import re
 import threading
@@ -19,6 +20,7 @@ SMALLEST_BUDGET = 350 * MIB
 
 _SIZE = re.compile(r"(?i)\s*(\d+\.?\d*|\.\d+)\s*(?:(%)|([kmgt]?)(?:i?b)?)\s*")
 _DEFAULT_SHARE = 0.8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _RELEASE_SECONDS = 0.004
 # Per version of Linux's control groups: the folder, the limit, and the line of memory.stat that
 # counts what cannot be evicted.
@@ -71,6 +73,16 @@ def _spare_in_cgroups(root: Path) -> Iterator[int]:
                 with contextlib.suppress(OSError, ValueError, KeyError):  # no limit here
                     stat = dict(map(str.split, (place / "memory.stat").read_text().splitlines()))
                     yield int((place / limit).read_text()) - int(stat[used])
+
+
+def keep_freed_memory() -> None:
+    """Tasks allocate and free a few megabytes each. Have glibc keep that, not fault it in anew.
+
+    It soon learns this itself, but not where it was given a setting, as Dask's workers are.
+    """
+    with contextlib.suppress(AttributeError, OSError, TypeError):  # another C library
+        for option, size in ((_M_MMAP_THRESHOLD, 30 * MIB), (_M_TRIM_THRESHOLD, 60 * MIB)):
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 @contextlib.contextmanager
