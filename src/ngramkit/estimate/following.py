@@ -10,7 +10,7 @@ from ngramkit.estimate.count_columns import LevelCounts, OrderCounts, ShardedCou
 from ngramkit.system.arrays import I64, U32
 from ngramkit.system.jobs import Keep
 from ngramkit.system.workshop import Workshop
-from ngramkit.tables.lists import parents_of
+from ngramkit.tables.lists import indices_among, ngram_keys, parents_of
 from ngramkit.text.markers import BOS, NO_WORD
 
 _Answer = TypeVar("_Answer")
@@ -53,10 +53,7 @@ def _meet(
     part, contexts, words = task
     level = order.part(part)
     contexts = contexts - level.span.contexts.start
-    parents = parents_of(level.list_sizes).astype(np.int64)
-    keys = np.append(parents << 32 | level.words, np.iinfo(np.int64).max)
-    wanted = contexts << 32 | words
-    ngrams = np.searchsorted(keys, wanted)
-    ngrams[keys[ngrams] != wanted] = -1
+    keys = ngram_keys(parents_of(level.list_sizes), level.words)
+    ngrams = indices_among(keys, ngram_keys(contexts, words))
     indices = np.where(ngrams < 0, -1, ngrams + level.span.ngrams.start)
     return indices, describe(level, contexts, ngrams)

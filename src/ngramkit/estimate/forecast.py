@@ -10,12 +10,12 @@ import numpy as np
 from ngramkit.system.arrays import U32, U64
 from ngramkit.system.jit import kernel, unsigned
 from ngramkit.tables.assembly import require_few_enough
+from ngramkit.text.hashing import hash_of
 from ngramkit.text.markers import EOS
 
 _UNWATCHED_TOKENS = 1 << 27  # a corpus near the limit has little of its text in these
 _RARITY = 1 << 16
 _DOUBT = 0.98  # five standard errors, at the limit
-_MULTIPLIER = unsigned(0x9E37_79B9_7F4A_7C15)
 
 
 class Forecast:
@@ -45,9 +45,7 @@ def _pick(numbers: U32, order: int, bar: int, picked: U64) -> int:
     for end in range(len(numbers)):
         run += 1
         if run >= order:
-            key = _MULTIPLIER
-            for index in range(end - order + 1, end + 1):
-                key = (key ^ key >> unsigned(29) ^ numbers[unsigned(index)]) * _MULTIPLIER
+            key = hash_of(numbers[end - order + 1 : end + 1])
             picked[unsigned(size)] = key
             size += key <= bar
         run *= numbers[end] != EOS

@@ -18,7 +18,7 @@ from ngramkit.system.workshop import Workshop
 from ngramkit.tables import layout
 from ngramkit.tables.assembly import assemble
 from ngramkit.tables.listing import Listing
-from ngramkit.tables.lists import Lists, Ngrams, lists_in_parts, word_list
+from ngramkit.tables.lists import Lists, Ngrams, lists_in_parts, ngram_keys, word_list
 from ngramkit.tables.tables import Tables
 from ngramkit.tables.unfolding import Unfolded, unfold
 
@@ -65,7 +65,9 @@ def linked(
     keys, places = [np.arange(word_count)], [[own] for own in ids]
     for depth in range(1, max(map(len, unfolded))):
         own = {
-            index: _keys(places[index][-1][orders[depth].parents], ids[index][orders[depth].words])
+            index: ngram_keys(
+                places[index][-1][orders[depth].parents], ids[index][orders[depth].words]
+            )
             for index, orders in enumerate(unfolded)
             if depth < len(orders)
         }
@@ -94,10 +96,6 @@ def _plain_orders(tables: Tables) -> list[Unfolded]:
     return orders
 
 
-def _keys(parents: Any, words: U32) -> I64:
-    return np.asarray(parents.astype(np.int64) << 32 | words)
-
-
 def _union(*keys: I64) -> I64:
     if len(keys) == 1:
         return keys[0]
@@ -118,14 +116,14 @@ def _with_suffixes(keys: list[I64], places: list[list[U32]], threads: int) -> li
         parents, words = (keys[depth] >> 32).astype(np.uint32), keys[depth].astype(np.uint32)
         contexts = graph[-1].suffixes[parents]
         suffixes = _search(graph, contexts, words, threads) if depth > 1 else words
-        wanted = _keys(contexts, words)
+        wanted = ngram_keys(contexts, words)
         missing = wanted[np.append(keys[depth - 1], -1)[suffixes] != wanted]
         if not len(missing):
             graph.append(Links(parents, words, suffixes, len(keys[depth - 1])))
             continue
         merged = _union(keys[depth - 1], missing)
         moved = _places(keys[depth - 1], merged)
-        keys[depth - 1 : depth + 1] = merged, _keys(moved[parents], words)
+        keys[depth - 1 : depth + 1] = merged, ngram_keys(moved[parents], words)
         for own in (own for own in places if depth <= len(own)):
             own[depth - 1] = moved[own[depth - 1]]
         graph.pop()

@@ -17,6 +17,7 @@ from ngramkit.errors import ModelFileError, OptionError
 from ngramkit.reshape.graph import Links, Numbers, as_tables, linked
 from ngramkit.reshape.usage import unlisted_mass
 from ngramkit.system.arrays import F64, U32
+from ngramkit.tables.lists import indices_among, ngram_keys
 from ngramkit.tables.tables import Tables
 from ngramkit.text.markers import BOS, NO_WORD, UNK
 from ngramkit.text.numbering import framed_ids
@@ -108,10 +109,9 @@ def _meet(
     tokens = np.flatnonzero(ids != NO_WORD)
     contexts = np.zeros_like(tokens)
     for depth, links in enumerate(graph):
-        keys = np.append(links.parents.astype(np.int64) << 32 | links.words, 2**63 - 1)
-        wanted = contexts << 32 | ids[tokens]
-        ngrams = np.searchsorted(keys, wanted)
-        is_listed = keys[ngrams] == wanted
+        keys = ngram_keys(links.parents, links.words)
+        ngrams = indices_among(keys, ngram_keys(contexts, ids[tokens]))
+        is_listed = ngrams >= 0
         for model, own in zip(numbers, probs, strict=True):
             own[tokens] *= model.backoffs[depth][contexts]
             own[tokens[is_listed]] = model.probs[depth][ngrams[is_listed]]

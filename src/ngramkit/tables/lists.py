@@ -90,6 +90,17 @@ def list_starts(sizes: NDArray[Any]) -> I64:
     return starts
 
 
+def ngram_keys(parents: NDArray[Any], words: U32) -> I64:
+    """Return a number for each n-gram of an order. They rise in trie order."""
+    return np.asarray(parents.astype(np.int64) << 32 | words)
+
+
+def indices_among(keys: I64, wanted: I64) -> I64:
+    """Return where each wanted key is among some rising ones, or -1."""
+    indices = np.searchsorted(keys, wanted)
+    return np.where(np.append(keys, -1)[indices] == wanted, indices, -1)
+
+
 def parents_of(list_sizes: NDArray[Any]) -> U32:
     """Return the index of each item's list. This is `np.repeat`, but fast on short lists."""
     sizes = list_sizes.astype(np.uint32, copy=False)

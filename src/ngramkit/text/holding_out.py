@@ -6,16 +6,16 @@ import numpy as np
 
 from ngramkit.system.arrays import I64, U32, U64
 from ngramkit.system.columns import Column, Piece
-from ngramkit.system.jit import kernel, unsigned
+from ngramkit.system.jit import kernel
 from ngramkit.system.jobs import Keep
 from ngramkit.system.threads import slices
 from ngramkit.system.workshop import Workshop
 from ngramkit.text.corpus import Corpus, Numbered
+from ngramkit.text.hashing import hash_of
 from ngramkit.text.markers import EOS, NO_WORD
 
 _LONGEST = 5000  # ids in a sentence that can be held out
 _READ_AT_ONCE = 1 << 20
-_MULTIPLIER = unsigned(0x9E37_79B9_7F4A_7C15)
 
 
 def hold_out(corpus: Corpus, share: float, rest_share: float, shop: Workshop) -> tuple[Corpus, U32]:
@@ -64,7 +64,4 @@ def _rest(text: Numbered, taken: I64, share: float, part: slice, keep: Keep) -> 
 @kernel
 def _hash_sentences(ids: U32, ends: I64, hashes: U64) -> None:
     for sentence in range(len(hashes)):
-        key = _MULTIPLIER
-        for word in ids[ends[sentence] : ends[sentence + 1]]:
-            key = (key ^ key >> unsigned(29) ^ word) * _MULTIPLIER
-        hashes[sentence] = key
+        hashes[sentence] = hash_of(ids[ends[sentence] : ends[sentence + 1]])

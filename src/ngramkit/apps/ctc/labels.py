@@ -45,7 +45,9 @@ class Labels:
         names[blank] = ""
         is_silent = [bool(_SILENT.fullmatch(name)) for name in names]
         names = [unicodedata.normalize("NFC", name) for name in names]
-        opens, texts = _parsed([name * (not _SILENT.fullmatch(name)) for name in names])
+        opens, texts = _parsed(
+            ["" if silent else name for name, silent in zip(names, is_silent, strict=True)]
+        )
         if not any(texts):
             raise OptionError("the labels have no letters.")
         self.texts = [" " * is_first + text for is_first, text in zip(opens, texts, strict=True)]
