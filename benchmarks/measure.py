@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 NGRAMKIT = str(Path(sys.executable).with_name("ngramkit"))
 DOCS = Path(__file__).parents[1] / "docs"
+_KEPT_OUTPUT_BYTES = 1 << 20
 
 Command = Sequence[str | Path]
 
@@ -36,8 +37,8 @@ def run(command: Command, stdin: Path | None = None, env: Mapping[str, str] | No
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
-        log.seek(0)
-        output = log.read().decode()
+        log.seek(max(log.tell() - _KEPT_OUTPUT_BYTES, 0))
+        output = log.read().decode(errors="replace")
     if process.returncode:
         raise SystemExit(f"{command} failed:\n{output}")
     return Run(seconds, usage.ru_maxrss * 1024, output)

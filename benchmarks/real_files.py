@@ -1,21 +1,19 @@
 """Time KenLM's binaries, `filter` and the tokenizers; write their tables in docs/performance.md."""
 
-import json
 import sys
 import tempfile
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import click
 import kenlm
 import numpy as np
 from measure import NGRAMKIT, Command, in_turns, kenlm_program, making, publish, row, run, timed
+from workloads import write_documents
 
 import ngramkit
 
 HERE = Path(__file__).parent
-LINES_PER_DOCUMENT = 20
 
 
 def seconds(output: Path, command: Command) -> float:
@@ -53,12 +51,6 @@ def scoring_in_place(binary: Path, lines: list[str]) -> list[str]:
     times = {name: value / tokens * 1e9 for name, value in in_turns(jobs, 7).items()}
     peer = times.pop("theirs")
     return [ratio(f"{n} of probing", "`Model.score`", peer, t, "ns") for n, t in times.items()]
-
-
-def write_documents(text: Path, path: Path) -> None:
-    with text.open(encoding="utf-8") as lines, path.open("w") as output:
-        while document := "".join(islice(lines, LINES_PER_DOCUMENT)):
-            output.write(json.dumps({"id": output.tell(), "text": document.rstrip()}) + "\n")
 
 
 def filtering(corpora: Path, work: Path, rounds: int) -> tuple[list[str], str]:
