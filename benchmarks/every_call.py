@@ -109,9 +109,9 @@ CALLS = {
 
 def main(name: str) -> None:
     case, times, deadline = Case(), [], np.inf
-    for case.line in islice(cycle(case.lines), MOST_CALLS):
-        *context, case.word = case.line.split()[:3]
-        case.context = " ".join(context)
+    for line in islice(cycle(case.lines), MOST_CALLS):
+        *context, case.word = line.split()[:3]
+        case.line, case.context = line, " ".join(context)
         started = time.perf_counter()
         CALLS[name](case)
         times.append(time.perf_counter() - started)

@@ -97,7 +97,9 @@ def main(corpora: Path, only: str | None, keep: Path | None) -> None:
         commands = {f"`{command}`": command for command in filter(wanted, COMMANDS)}
         tables = {
             "commands": table("command", commands, run_command, folders),
-            "calls": table("call", {name: name for name in filter(wanted, CALLS)}, run_call, folders),
+            "calls": table(
+                "call", {name: name for name in filter(wanted, CALLS)}, run_call, folders
+            ),
         }
     for section, rows in tables.items() if only is None else ():
         publish(section, rows, page="timings")

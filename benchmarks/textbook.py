@@ -15,8 +15,8 @@ import treebank
 from measure import NGRAMKIT, in_turns, publish, row, run, timed
 
 import ngramkit
-from ngramkit.estimate.recipe import DEFAULT_SMOOTHING
-from ngramkit.estimate.smoothing import METHODS
+from ngramkit.smoothing.methods import METHODS
+from ngramkit.smoothing.recipe import DEFAULT_SMOOTHING
 
 SENTENCES = 20_000
 

@@ -6,7 +6,7 @@ import pytest
 from test_smoothing import OTHER, SAM, TEXT
 
 import ngramkit
-from ngramkit.estimate.smoothing import METHODS
+from ngramkit.smoothing.methods import METHODS
 
 
 @pytest.mark.parametrize("name", METHODS)

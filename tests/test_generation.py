@@ -58,6 +58,8 @@ def test_distribution_and_predict_equal_brute_force(any_model, context):
         {"temperature": 3},
         {"top_k": 5},
         {"top_p": 0.7},
+        {"top_p": 1e-9},
+        {"top_p": 0.95, "temperature": 1.5, "allow_unk": True},
         {"temperature": 2, "top_k": 9, "top_p": 0.8},
     ],
     ids=str,
@@ -69,7 +71,7 @@ def test_words_follow_the_distribution(any_model, prompt, options):
     ranked = sorted(probs, key=lambda word: -probs[word])[: options.get("top_k")]
     weights = np.array([probs[word] for word in ranked]) ** (1 / options.get("temperature", 1))
     weights[np.cumsum(weights) - weights >= options.get("top_p", 2) * weights.sum()] = 0
-    quick = isinstance(any_model, ngramkit.Model) and not {"top_k", "top_p"} & {*options}
+    quick = isinstance(any_model, ngramkit.Model)
     drawn = any_model.generate(40_000 if quick else 1500, prompt, seed=0, max_words=1, **options)
     observed = Counter(sentence.removeprefix(prompt).strip() or "</s>" for sentence in drawn)
     assert_drawn_from(observed, Counter(dict(zip(ranked, weights, strict=True))))

@@ -6,10 +6,10 @@ import pytest
 from corpora import THREE_LINES, generated
 
 import ngramkit
-from ngramkit.estimate.learned import features, lessons
-from ngramkit.estimate.learned.optimising import Objective
-from ngramkit.estimate.rules import Settings
-from ngramkit.estimate.smoothing import modified_kneser_ney
+from ngramkit.smoothing.learned import features, lessons
+from ngramkit.smoothing.learned.optimising import Objective
+from ngramkit.smoothing.methods import modified_kneser_ney
+from ngramkit.smoothing.rules import Settings
 from ngramkit.system.workshop import Workshop
 from ngramkit.text import holding_out
 from ngramkit.text.corpus import read_corpus

@@ -9,7 +9,7 @@ from reference import BackOff, read_arpa
 from xopen import xopen
 
 import ngramkit
-from ngramkit.estimate.smoothing import METHODS
+from ngramkit.smoothing.methods import METHODS
 
 
 def assert_same_scores(ours, theirs, lines):

@@ -9,10 +9,10 @@ import pytest
 from corpora import THREE_LINES, generated
 
 import ngramkit
-from ngramkit.estimate.smoothing import METHODS
 from ngramkit.reshape import mixing
 from ngramkit.reshape.graph import linked
 from ngramkit.reshape.usage import usage
+from ngramkit.smoothing.methods import METHODS
 
 PROBABILITIES = [name for name in METHODS if name != "stupid-backoff"]
 

@@ -10,11 +10,12 @@ import pytest
 from corpora import THREE_LINES, as_file, generated
 
 import ngramkit
-from ngramkit.estimate import forecast, partitions, suffixes
-from ngramkit.estimate.count_columns import ShardedCounts
-from ngramkit.estimate.recipe import Recipe
-from ngramkit.estimate.seams import Edge, ShardLevel, join_shards
-from ngramkit.estimate.smoothing import METHODS
+from ngramkit.counting import forecast, partitions
+from ngramkit.counting.columns import ShardedCounts
+from ngramkit.counting.seams import Edge, ShardLevel, join_shards
+from ngramkit.smoothing import suffixes
+from ngramkit.smoothing.methods import METHODS
+from ngramkit.smoothing.recipe import Recipe
 from ngramkit.system import jobs, memory
 from ngramkit.system.scratch import Scratch
 from ngramkit.system.workshop import Workshop

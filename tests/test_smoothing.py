@@ -10,8 +10,8 @@ from corpora import THREE_LINES, generated
 from reference import Textbook
 
 import ngramkit
-from ngramkit.estimate import fitting
-from ngramkit.estimate.smoothing import METHODS
+from ngramkit.smoothing import fitting
+from ngramkit.smoothing.methods import METHODS
 from ngramkit.system.workshop import Workshop
 from ngramkit.tables import grouping
 

@@ -7,7 +7,7 @@ import pytest
 from corpora import THREE_LINES, as_file
 
 import ngramkit
-from ngramkit.estimate.smoothing import METHODS
+from ngramkit.smoothing.methods import METHODS
 from ngramkit.tables import grouping
 
 CUTS = [

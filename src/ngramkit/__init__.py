@@ -15,6 +15,7 @@ from ngramkit.errors import (
 if TYPE_CHECKING:
     from ngramkit.apps.ctc.decoder import CTCDecoder
     from ngramkit.apps.ctc.stream import Transcript
+    from ngramkit.apps.filtering import filter_documents
     from ngramkit.apps.rescoring import Rescorer
     from ngramkit.apps.spelling.corrector import Corrector
     from ngramkit.bayes.drawn import DrawnModel
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from ngramkit.comparison import Comparison, compare
     from ngramkit.counts import Counts, count, load_counts
     from ngramkit.explanation import Explanation
-    from ngramkit.filtering import filter_documents
     from ngramkit.loading import convert, load
     from ngramkit.mixture import mix
     from ngramkit.model import Model
@@ -68,6 +68,7 @@ _HOME_MODULES = {
     for module, names in {
         "apps.ctc.decoder": ["CTCDecoder"],
         "apps.ctc.stream": ["Transcript"],
+        "apps.filtering": ["filter_documents"],
         "apps.rescoring": ["Rescorer"],
         "apps.spelling.corrector": ["Corrector"],
         "bayes.drawn": ["DrawnModel"],
@@ -78,7 +79,6 @@ _HOME_MODULES = {
         "mixture": ["mix"],
         "model": ["Model"],
         "loading": ["convert", "load"],
-        "filtering": ["filter_documents"],
         "results": ["Evaluation", "TokenScore"],
         "states": ["State"],
         "training": ["train"],

@@ -13,10 +13,10 @@ import numpy as np
 
 from ngramkit.counts import Counts, count
 from ngramkit.errors import NgramkitError, OptionError, quoted, require_whole, warn
-from ngramkit.estimate.recipe import Recipe
-from ngramkit.estimate.smoothing import METHODS
 from ngramkit.limits import MAX_ORDER
 from ngramkit.results import Evaluation
+from ngramkit.smoothing.methods import METHODS
+from ngramkit.smoothing.recipe import Recipe
 from ngramkit.system.inputs import PathLike
 from ngramkit.system.outputs import atomic_output, require_writable
 from ngramkit.system.progress import progress

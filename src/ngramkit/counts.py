@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from ngramkit.counting.from_text import Counting
+from ngramkit.counting.index import CountIndex, listed, ngrams_at, parts_of, shown_counts
+from ngramkit.counting.thresholds import checked_min_counts
 from ngramkit.errors import ModelFileError, OptionError, require_whole
-from ngramkit.estimate.count_index import CountIndex, listed, ngrams_at, parts_of, shown_counts
-from ngramkit.estimate.recipe import DEFAULT_SMOOTHING, Recipe
-from ngramkit.estimate.rules import Alpha
-from ngramkit.estimate.text_counts import Counting
-from ngramkit.estimate.thresholds import checked_min_counts
 from ngramkit.formats.counts_tsv import read_counts, write_counts
 from ngramkit.limits import MAX_ORDER
 from ngramkit.model import Model
+from ngramkit.smoothing.recipe import DEFAULT_SMOOTHING, Recipe
+from ngramkit.smoothing.rules import Alpha
 from ngramkit.system.arrays import I64, U32
 from ngramkit.system.inputs import PathLike, open_input
 from ngramkit.system.outputs import output_stream

@@ -8,14 +8,16 @@ import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import not_
 from typing import Any, NamedTuple
 
 from ngramkit import states
 from ngramkit.errors import NgramkitError
 from ngramkit.loading import load_as_kenlm
 from ngramkit.results import perplexity
+from ngramkit.scoring import token_columns
 from ngramkit.text.blocks import PADDING, Block
-from ngramkit.text.markers import EOS, RESERVED_WORDS, UNK
+from ngramkit.text.markers import EOS, RESERVED_WORDS
 
 __all__ = [
     "ARPALoadComplain",
@@ -82,6 +84,7 @@ class Model:
             raise OSError(f"Cannot read model: {error}") from error
         self._short_line = self._model._scorer.short_line
         self._advance = self._model._stepper.advance
+        self._knows = self._model._stepper.knows.typed
         self._no_context = self._model.start(bos=False)
 
     @property
@@ -108,15 +111,12 @@ class Model:
         if b"s>" in data and not {b"<s>", b"</s>"}.isdisjoint(data.split()):
             return self._word_by_word(data.decode(errors="replace"), bos, eos)
         if isinstance(sentence, str):
-            framed, scores, _ = self._model._score_sentence(sentence, bos, eos)
+            columns = self._model._score_sentence(sentence, bos, eos)
         else:
             block = Block(data.replace(b"\n", b" ") + b"\n" + PADDING, "", 1, 1)
-            framed, scores, _ = self._model._score_block(block, self._model._framing(bos, eos))
-        scored = slice(1, framed.starts.item(1))
-        oovs = map(UNK.__eq__, framed.ids[scored].tolist())
-        return zip(
-            scores.log_probs[scored].tolist(), scores.lengths[scored].tolist(), oovs, strict=True
-        )
+            columns = token_columns(self._model._score_block(block, self._model._framing(bos, eos)))
+        log_probs, lengths, ids, starts, _, _ = columns
+        return iter(list(zip(log_probs[: starts[1] - 1], lengths, map(not_, ids))))  # noqa: B905
 
     def BeginSentenceWrite(self, state: State) -> None:
         state._content = self._model.start()
@@ -126,16 +126,22 @@ class Model:
 
     def BaseScore(self, in_state: State, word: str, out_state: State) -> float:
         """Return a word's score after `in_state`, and put the state after it in `out_state`."""
-        log_prob, out_state._content, _ = self._advance(in_state._content or self._no_context, word)
-        return 0.0 if word == "<s>" else log_prob
+        state = in_state._content or self._no_context
+        log_prob, out_state._content = self._advance.typed(state, word) or self._advance(
+            state, word
+        )
+        return 0.0 if word == "<s>" else float(log_prob)
 
     def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
-        log_prob, out_state._content, length = self._advance(
-            in_state._content or self._no_context, word
+        state, advance = in_state._content or self._no_context, self._model._stepper.advance_fully
+        log_prob, out_state._content, length, oov = advance.typed(state, word) or advance(
+            state, word
         )
-        return FullScoreReturn(0.0 if word == "<s>" else log_prob, length, word not in self._model)
+        return tuple.__new__(FullScoreReturn, (0.0 if word == "<s>" else log_prob, length, oov))
 
     def __contains__(self, word: str | bytes) -> bool:
+        if (is_known := self._knows(word)) is not None:
+            return bool(is_known)
         return (word.decode(errors="replace") if isinstance(word, bytes) else word) in self._model
 
     def __repr__(self) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, dropwhile, islice, repeat
 from numbers import Integral
 from operator import not_
@@ -10,7 +10,8 @@ from operator import not_
 import numpy as np
 
 from ngramkit.errors import OptionError, TextError, require_whole, warn
-from ngramkit.generation import Sampling, sampling
+from ngramkit.generation.prediction import Best, best_among, empty_best
+from ngramkit.generation.sampler import Sampling, sampling
 from ngramkit.results import (
     Base,
     Evaluation,
@@ -20,9 +21,9 @@ from ngramkit.results import (
     power_of_ten,
     token_score_type,
 )
-from ngramkit.scoring import Scored
+from ngramkit.scoring import Scored, TokenColumns, token_columns
 from ngramkit.states import State
-from ngramkit.system.arrays import F64, I64
+from ngramkit.system.arrays import F64
 from ngramkit.system.threads import map_in_order, thread_count
 from ngramkit.text.blocks import Block
 from ngramkit.text.diagnosis import warn_if_mostly_unknown
@@ -85,7 +86,7 @@ class LanguageModel(ABC):
         word = str(word) if isinstance(word, Integral) else word
         if not isinstance(word, str) or word == RESERVED_WORDS[UNK]:
             return False
-        return self._knows(self._tokenizer.word(word))
+        return self._tokenizer.word(word) in self.vocabulary
 
     def score(
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, base: Base = 10
@@ -126,20 +127,17 @@ class LanguageModel(ABC):
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, base: Base = 10
     ) -> list[TokenScore]:
         """Return a score for each word, and for `</s>`."""
-        factor = base_factor(base)
-        framed, scores, _ = self._score_sentence(sentence, bos, eos)
-        scored = slice(1, framed.starts.item(1))
-        tokens = self._tokenizer.split(sentence)[framed.first_words.item(0) :]
+        log_probs: Iterable[float]
+        column, lengths, ids, starts, first_words, _ = self._score_sentence(sentence, bos, eos)
+        log_probs, kind = column[: starts[1] - 1], TokenScore
+        if base != 10:
+            log_probs, kind = map(base_factor(base).__mul__, log_probs), token_score_type(base)
+        tokens = self._tokenizer.split(sentence)
+        del tokens[: first_words[0]]
         tokens.append(RESERVED_WORDS[EOS])  # left over if it is not scored, or was typed
-        log_probs = scores.log_probs[scored]
-        rows = zip(
-            tokens,
-            (log_probs if base == 10 else log_probs * factor).tolist(),
-            scores.lengths[scored].tolist(),
-            map(not_, framed.ids[scored].tolist()),  # UNK is 0
-            strict=False,
-        )
-        return list(map(tuple.__new__, repeat(token_score_type(base)), rows))
+        oovs = map(not_, ids)  # UNK is 0
+        rows = zip(tokens, log_probs, lengths, oovs)  # noqa: B905, as `strict=` is slow to pass
+        return list(map(tuple.__new__, repeat(kind), rows))
 
     def evaluate(
         self,
@@ -200,9 +198,9 @@ class LanguageModel(ABC):
         prefix = self._tokenizer.word(prefix)
         ids, log_probs = self._best(self._state_after(context), k, prefix, bool(allow_unk))
         return [
-            (self._words[word], power_of_ten(log_prob))
-            for word, log_prob in zip(ids.tolist(), log_probs.tolist(), strict=True)
-            if log_prob > -math.inf
+            (self._words[word], power_of_ten(-cost))
+            for cost, word in sorted(zip((-log_probs).tolist(), ids.tolist(), strict=True))
+            if cost < math.inf
         ]
 
     def generate(
@@ -243,11 +241,8 @@ class LanguageModel(ABC):
             endings = [" ".join([*opening, ending] if ending else opening) for ending in endings]
         return endings if self._tokenizer.is_plain else list(map(self._tokenizer.joined, endings))
 
-    def _knows(self, word: str) -> bool:
-        return word in self.vocabulary
-
-    def _score_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> Scored:
-        return self._score_block(sentence_block([sentence]), self._framing(bos, eos))
+    def _score_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> TokenColumns:
+        return token_columns(self._score_block(sentence_block([sentence]), self._framing(bos, eos)))
 
     def _framing(self, bos: bool, eos: bool) -> Framing:
         return Framing(bool(bos), bool(eos), boundaries=self._boundaries)
@@ -273,18 +268,17 @@ class LanguageModel(ABC):
         log_probs[UNK] = log_probs[UNK] if allow_unk else -np.inf
         return log_probs
 
-    def _best(self, state: State, k: int, prefix: str, allow_unk: bool) -> tuple[I64, F64]:
-        """Return the ids and scores of `predict`, perhaps followed by scores of minus infinity."""
-        log_probs = self._allowed_log_probs(state, allow_unk)
-        if prefix:
-            log_probs[[not word.startswith(prefix) for word in self._words]] = -np.inf
-        ids = np.argsort(-log_probs, kind="stable")[:k]
-        return ids, log_probs[ids]
+    def _best(self, state: State, k: int, prefix: str, allow_unk: bool) -> Best:
+        """Return the words of `predict`, in no order, perhaps with scores of minus infinity."""
+        best, log_probs = empty_best(k), self._allowed_log_probs(state, allow_unk)
+        best_among(log_probs, self._words.table, prefix.encode(errors="surrogatepass"), best)
+        return best
 
     def _pick(self, state: State, how: Sampling) -> int:
         if how.top_k is not None:
             return how.pick(*self._best(state, min(how.top_k, len(self._words)), "", how.allow_unk))
-        return how.pick(range(len(self._words)), self._allowed_log_probs(state, how.allow_unk))
+        ids = np.arange(len(self._words), dtype=np.uint32)
+        return how.pick(ids, self._allowed_log_probs(state, how.allow_unk))
 
     def _endings(self, opening: State, count: int, how: Sampling) -> list[str]:
         """Return what follows the prompt in each sentence."""

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ngramkit.counting.from_text import Counting
+from ngramkit.counting.thresholds import Mask, checked_min_counts, prune
 from ngramkit.errors import OptionError
-from ngramkit.estimate.recipe import DEFAULT_SMOOTHING, smoothed
-from ngramkit.estimate.rules import Settings
-from ngramkit.estimate.smoothing import modified_kneser_ney
-from ngramkit.estimate.text_counts import Counting
-from ngramkit.estimate.thresholds import Mask, checked_min_counts, prune
+from ngramkit.smoothing.methods import modified_kneser_ney
+from ngramkit.smoothing.recipe import DEFAULT_SMOOTHING, smoothed
+from ngramkit.smoothing.rules import Settings
 from ngramkit.system.workshop import Workshop
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import Block, Reading

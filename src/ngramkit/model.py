@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ngramkit import formats
-from ngramkit.errors import ModelFileError, OptionError, quoted
+from ngramkit.errors import ModelFileError, OptionError, TextError, quoted
 from ngramkit.formats import native
-from ngramkit.generation import QuickSampler, Sampling
+from ngramkit.generation.prediction import Best, best_finder, empty_best, fill_distribution
+from ngramkit.generation.sampler import QuickSampler, Sampling
 from ngramkit.language_model import LanguageModel
 from ngramkit.results import Base, Evaluation, base_factor
-from ngramkit.scoring import Scored, Scorer
+from ngramkit.scoring import Scored, Scorer, TokenColumns
 from ngramkit.states import State, Stepper, contexts_of, with_contexts
-from ngramkit.system.arrays import F64, I64, U32
+from ngramkit.system.arrays import F64, U32
 from ngramkit.system.inputs import Input, PathLike
 from ngramkit.system.threads import thread_count
 from ngramkit.tables.engine import Engine
-from ngramkit.tables.prediction import Best, best_finder, fill_distribution
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import Block
 from ngramkit.text.markers import BOS, RESERVED_WORDS, Framing
@@ -31,7 +31,7 @@ from ngramkit.text.sources import Text
 from ngramkit.text.tokenizers import Tokenizer
 
 if TYPE_CHECKING:
-    from ngramkit.estimate.count_index import CountIndex
+    from ngramkit.counting.index import CountIndex
     from ngramkit.explanation import Explanation
 
 
@@ -74,9 +74,9 @@ class Model(LanguageModel):
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, base: Base = 10
     ) -> float:
         """Return a sentence's log-probability."""
-        total = self._scorer.short_line(sentence, bos, eos)
+        total = self._scorer.short_line(sentence, bos, eos) if type(sentence) is str else None
         if total is None:
-            return super().score(sentence, bos, eos, base=base)
+            total = self._score_sentence(sentence, bos, eos).totals[0]
         return total if base == 10 else total * base_factor(base)
 
     def evaluate(
@@ -97,8 +97,18 @@ class Model(LanguageModel):
 
     def advance(self, state: State, word: str | int, *, base: Base = 10) -> tuple[float, State]:
         """Return a word's log-probability and the state after it. End a sentence with `</s>`."""
-        log_prob, state, _ = self._stepper.advance(state, word)
-        return log_prob if base == 10 else log_prob * base_factor(base), state
+        moved: tuple[float, State] = self._advance(state, word) or self._stepper.advance(
+            state, word
+        )
+        return moved if base == 10 else (moved[0] * base_factor(base), moved[1])
+
+    def __contains__(self, word: object) -> bool:
+        """Whether the model knows a word. It does not know `<unk>`."""
+        is_known: bool | None = self._knows(word)
+        try:
+            return self._stepper.knows(word) if is_known is None else is_known
+        except TextError:
+            return False
 
     def explain(
         self, sentence: Sentence, corpus: "Text | CountIndex | None" = None
@@ -144,8 +154,16 @@ class Model(LanguageModel):
             )
 
     @cached_property
+    def _advance(self) -> Any:
+        return self._stepper.advance.typed
+
+    @cached_property
+    def _knows(self) -> Any:
+        return self._stepper.knows.typed
+
+    @cached_property
     def _opening(self) -> State:
-        return self._stepper.advance(self._stepper.empty, RESERVED_WORDS[BOS])[1]
+        return self.advance(self._stepper.empty, RESERVED_WORDS[BOS])[1]
 
     @cached_property
     def _scoring_ids(self) -> U32:
@@ -154,29 +172,26 @@ class Model(LanguageModel):
 
     @cached_property
     def _find_best(self) -> Any:
-        return best_finder(self._tables.trie, self._words.table)
+        return best_finder(self._sampler.ranking)
 
     def _score_block(self, block: Block, framing: Framing) -> Scored:
         return self._scorer.block(block, framing)
 
-    def _score_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> Scored:
-        scored = self._scorer.short_sentence(sentence, bos, eos)
-        return scored or super()._score_sentence(sentence, bos, eos)
+    def _score_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> TokenColumns:
+        columns = self._scorer.short_sentence(sentence, bos, eos)
+        return columns or super()._score_sentence(sentence, bos, eos)
 
     def _log_probs(self, state: State) -> F64:
         log_probs = np.empty(len(self._words))
         fill_distribution(self._tables.trie, contexts_of(state), log_probs)
         return log_probs
 
-    def _best(self, state: State, k: int, prefix: str, allow_unk: bool) -> tuple[I64, F64]:
-        best = Best(np.empty(k, np.uint32), np.empty(k))
+    def _best(self, state: State, k: int, prefix: str, allow_unk: bool) -> Best:
+        best = empty_best(k)
         self._find_best(contexts_of(state), prefix.encode(errors="surrogatepass"), allow_unk, best)
-        order = np.lexsort((best.ids, -best.log_probs))
-        return best.ids[order].astype(np.int64), best.log_probs[order]
+        return best
 
     def _endings(self, opening: State, count: int, how: Sampling) -> list[str]:
-        if how.top_k is not None or how.top_p is not None:
-            return super()._endings(opening, count, how)
         return self._sampler.sentences(
             contexts_of(opening),
             count,

@@ -8,19 +8,20 @@ import numpy as np
 
 from ngramkit.errors import ModelFileError
 from ngramkit.formats.kenlm.probing_file import ProbingFile
-from ngramkit.generation import Sampling
+from ngramkit.generation.prediction import Best
+from ngramkit.generation.sampler import Sampling
 from ngramkit.language_model import LanguageModel
 from ngramkit.model import Model
 from ngramkit.states import State, contexts_of
-from ngramkit.system.arrays import F64, I64, U32
+from ngramkit.system.arrays import F64, U32
 from ngramkit.system.jit import kernel, signed
 from ngramkit.tables import probing
 from ngramkit.tables.engine import Engine
 from ngramkit.tables.tables import Tables
-from ngramkit.text.markers import UNK
 from ngramkit.text.tokenizers import Tokenizer
-from ngramkit.text.vocabulary import Vocabulary, WordCollector, spans_of
+from ngramkit.text.vocabulary import Vocabulary, WordCollector
 
+_AHEAD = 16
 Reopening = tuple[Callable[..., Model], tuple[object, ...]]
 
 
@@ -56,15 +57,12 @@ class ProbingModel(Model):
     def __reduce__(self) -> Reopening:
         return self._reopening
 
-    def _knows(self, word: str) -> bool:
-        return bool(self._scorer.find(*spans_of([word]))[0] != UNK)
-
     def _log_probs(self, state: State) -> F64:
         log_probs, contexts = np.empty(len(self._words)), contexts_of(state)
         _score_each(self._file.model, contexts, self._scoring_ids, contexts.copy(), log_probs)
         return log_probs
 
-    def _best(self, state: State, k: int, prefix: str, allow_unk: bool) -> tuple[I64, F64]:
+    def _best(self, state: State, k: int, prefix: str, allow_unk: bool) -> Best:
         return LanguageModel._best(self, state, k, prefix, allow_unk)
 
     def _endings(self, opening: State, count: int, how: Sampling) -> list[str]:
@@ -76,6 +74,8 @@ def _score_each(
     model: probing.Probing, contexts: U32, ids: U32, moved: U32, log_probs: F64
 ) -> None:
     for index in range(len(ids)):
+        ahead = signed(ids[min(index + _AHEAD, len(ids) - 1)])
+        probing.prefetch_step(model, contexts[:2], ahead)  # few words get past the bigram
         for cell in range(len(contexts)):
             moved[cell] = contexts[cell]
         log_probs[index] = probing.step(model, moved, signed(ids[index]))[0]

@@ -38,6 +38,23 @@ class Scored(NamedTuple):
         return np.array([sentences, size - sentences, *counts, *scores])
 
 
+class TokenColumns(NamedTuple):
+    """A `Scored` of one sentence, as views that Python reads quickly. They too may be long."""
+
+    log_probs: memoryview  # these three from the first token that is scored
+    lengths: memoryview
+    ids: memoryview
+    starts: memoryview
+    first_words: memoryview
+    totals: memoryview
+
+
+def token_columns(scored: Scored) -> TokenColumns:
+    (ids, starts, first_words), scores, totals = scored
+    per_token = (column[1:] for column in (*scores, ids))
+    return TokenColumns._make(column.data for column in (*per_token, starts, first_words, totals))
+
+
 class _Workspace(NamedTuple):
     spans: Spans
     words: U32
@@ -62,6 +79,10 @@ class _PerThread(threading.local):
     @cached_property
     def work(self) -> _Workspace:
         return _workspace(_SHORT_LINE_BYTES, 1)
+
+    @cached_property
+    def columns(self) -> TokenColumns:
+        return token_columns(self.work.scored)
 
     @cached_property
     def score_line(self) -> Any:
@@ -107,12 +128,12 @@ class Scorer:
             return None
         return self._thread.score_line(data, bos, eos) if len(data) <= _SHORT_LINE_BYTES else None
 
-    def short_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> Scored | None:
+    def short_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> TokenColumns | None:
         """Like `short_line`, with the details. They last until this thread scores another."""
         is_ready = type(sentence) is str or not self._is_plain
         if self.short_line(sentence if is_ready else as_line(sentence), bos, eos) is None:
             return None
-        return self._thread.work.scored
+        return self._thread.columns
 
 
 @kernel

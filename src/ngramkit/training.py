@@ -6,13 +6,13 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 from ngramkit import formats
+from ngramkit.counting.from_text import Counting
+from ngramkit.counting.thresholds import checked_min_counts
 from ngramkit.errors import OptionError, require_whole
-from ngramkit.estimate.recipe import DEFAULT_SMOOTHING, Recipe
-from ngramkit.estimate.rules import Alpha
-from ngramkit.estimate.text_counts import Counting
-from ngramkit.estimate.thresholds import checked_min_counts
 from ngramkit.limits import MAX_ORDER
 from ngramkit.model import Model
+from ngramkit.smoothing.recipe import DEFAULT_SMOOTHING, Recipe
+from ngramkit.smoothing.rules import Alpha
 from ngramkit.system.inputs import PathLike
 from ngramkit.system.outputs import folder_of, require_writable, split_compression
 from ngramkit.system.threads import thread_count

@@ -1,1 +1,1 @@
-"""Putting a model to work: choosing between readings of speech, spellings and translations."""
+"""Putting a model to work: filtering text, decoding speech, correcting and rescoring."""

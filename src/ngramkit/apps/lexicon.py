@@ -10,7 +10,7 @@ from ngramkit.model import Model
 from ngramkit.states import contexts_of
 from ngramkit.system.arrays import F64, I64, U32
 from ngramkit.system.jit import helper, kernel, signed
-from ngramkit.tables.engine import step
+from ngramkit.tables.engine import prefetch_step, step
 from ngramkit.text.markers import EOS, RESERVED_WORDS, UNK
 
 LETTER, CHILD, SIBLING, WORD = range(4)
@@ -119,6 +119,7 @@ def weigh(judge: Judge, contexts: U32, word: int) -> tuple[float, float]:
     """
     if word == EOS and not judge.has_end:
         return 0.0, 0.0
+    prefetch_step(judge.ngrams, contexts, word)
     log_prob = step(judge.ngrams, contexts, word)[0]
     if word == UNK:
         return log_prob, log_prob - judge.unknown if log_prob > -np.inf else 0.0

@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.errors import OptionError
-from ngramkit.estimate.count_index import CountIndex
+from ngramkit.counting.index import CountIndex
 from ngramkit.language_model import LanguageModel
 from ngramkit.results import Base, base_factor
 from ngramkit.scoring import Scored
-from ngramkit.states import State
+from ngramkit.states import State, foreign_state
 from ngramkit.system.arrays import F64, U64
 from ngramkit.system.jit import brief_kernel
 from ngramkit.system.randomness import chosen_seed, log_gamma_variate, seeded
@@ -89,7 +88,7 @@ class DrawnModel(LanguageModel):
             context = tuple(memoryview(state).cast("I"))
             if len(context) < self.order and max(context, default=0) < len(self._words):
                 return context
-        raise OptionError(f"{state!r} is not a state of this model. Begin with model.start().")
+        raise foreign_state(state)
 
     def _log_probs(self, state: State) -> F64:
         return self._scores_after(self._context_of(state)).copy()

@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 
 from ngramkit.bayes.drawn import Concentrations, DrawnModel, context_after
+from ngramkit.counting.columns import ShardedCounts
+from ngramkit.counting.index import CountIndex
+from ngramkit.counting.shards import count_ngrams
 from ngramkit.errors import OptionError, TextError, quoted, require_positive, require_whole
-from ngramkit.estimate.concentrations import alpha_per_word, log_evidence
-from ngramkit.estimate.count_columns import ShardedCounts
-from ngramkit.estimate.count_index import CountIndex
-from ngramkit.estimate.counting import count_ngrams
-from ngramkit.estimate.recipe import smoothed
-from ngramkit.estimate.rules import Alpha
-from ngramkit.estimate.smoothing import dirichlet_with
 from ngramkit.limits import MAX_ORDER
 from ngramkit.model import Model
+from ngramkit.smoothing.concentrations import alpha_per_word, log_evidence
+from ngramkit.smoothing.methods import dirichlet_with
+from ngramkit.smoothing.recipe import smoothed
+from ngramkit.smoothing.rules import Alpha
 from ngramkit.system.threads import thread_count
 from ngramkit.system.workshop import Workshop
 from ngramkit.text.corpus import read_corpus

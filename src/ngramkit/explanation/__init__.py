@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ngramkit.counting.from_text import Counting
+from ngramkit.counting.index import CountIndex
 from ngramkit.errors import OptionError
-from ngramkit.estimate.count_index import CountIndex
-from ngramkit.estimate.text_counts import Counting
 from ngramkit.explanation import rendering
 from ngramkit.explanation.factors import Factor, factors_of
 from ngramkit.results import TokenScore

@@ -10,10 +10,10 @@ from typing import BinaryIO
 
 import numpy as np
 
+from ngramkit.counting.columns import ShardedCounts
+from ngramkit.counting.from_rows import BadRowError, counts_from_rows
+from ngramkit.counting.index import listed, parts_of
 from ngramkit.errors import ModelFileError, TextError
-from ngramkit.estimate.count_columns import ShardedCounts
-from ngramkit.estimate.count_index import listed, parts_of
-from ngramkit.estimate.count_rows import BadRowError, counts_from_rows
 from ngramkit.formats.arpa_lines import line_error
 from ngramkit.limits import MAX_ORDER, MAX_TABLE_COUNT
 from ngramkit.system.arrays import F64, I64, U8, U32

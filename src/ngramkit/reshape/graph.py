@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngramkit.errors import OptionError
-from ngramkit.estimate.backing_off import back_off
-from ngramkit.estimate.windows import Finished, Found, load_window
 from ngramkit.formats.arpa_meaning import in_plain_form, require_plain_form
+from ngramkit.smoothing.backing_off import back_off
+from ngramkit.smoothing.windows import Finished, Found, load_window
 from ngramkit.system.arrays import F32, F64, I64, U32
 from ngramkit.system.columns import Column
 from ngramkit.system.jit import kernel

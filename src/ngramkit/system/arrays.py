@@ -27,14 +27,16 @@ def prefer_huge_pages(memory: mmap.mmap) -> None:
         memory.madvise(mmap.MADV_HUGEPAGE)
 
 
-def mapped_zeros(count: int, dtype: DTypeLike) -> NDArray[Any]:
+def mapped_zeros(count: int, dtype: DTypeLike, *, is_sparse: bool = False) -> NDArray[Any]:
     """Return zeros in a memory map of their own.
 
     They start on a cache line, as a mapped model's arrays do, and their memory goes back to the
     system when they are dropped. The heap would keep hundreds of megabytes after training.
+    If few of them will be touched, `is_sparse` keeps each touch to a small page.
     """
     memory = mmap.mmap(-1, count * np.dtype(dtype).itemsize or 1, access=mmap.ACCESS_COPY)
-    prefer_huge_pages(memory)
+    if not is_sparse:
+        prefer_huge_pages(memory)
     return np.frombuffer(memory, dtype, count)
 
 

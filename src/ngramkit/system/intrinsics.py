@@ -13,7 +13,7 @@ VECTOR_BYTES = 64
 _I1, _I8, _I32, _I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 
 
-def _operation(definition: Callable[..., Any]) -> Callable[..., Any]:
+def operation(definition: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(definition))
 
 
@@ -27,7 +27,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, items: int =
     return builder.gep(array.data, [index])
 
 
-@_operation
+@operation
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading `array[index]` into the cache. An index out of range is harmless."""
 
@@ -40,7 +40,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-@_operation
+@operation
 def load8(_: Any, data: Any, offset: Any) -> Any:
     """Return the eight bytes at `offset` as one little-endian uint64."""
 
@@ -51,7 +51,7 @@ def load8(_: Any, data: Any, offset: Any) -> Any:
     return types.uint64(data, offset), generate
 
 
-@_operation
+@operation
 def store8(_: Any, data: Any, offset: Any, value: Any) -> Any:
     """Write a uint64 as the eight bytes at `offset`."""
 
@@ -84,7 +84,7 @@ def _lane_comparison(operator: str) -> Callable[..., Any]:
 
         return types.uint64(array, index, value), generate
 
-    return _operation(compare)
+    return operation(compare)
 
 
 lanes_at_most = _lane_comparison("<=")
@@ -92,16 +92,26 @@ lanes_at_least = _lane_comparison(">=")
 lanes_equal = _lane_comparison("==")
 
 
-@_operation
+@operation
 def trailing_zeros(_: Any, value: Any) -> Any:
     """Return the index of the lowest bit set in a uint64, or 64."""
     return types.int64(types.uint64), lambda _, builder, __, args: builder.cttz(args[0], _I1(0))
 
 
-@_operation
+@operation
 def leading_zeros(_: Any, value: Any) -> Any:
     """Return how many of a uint64's top bits are clear."""
     return types.int64(types.uint64), lambda _, builder, __, args: builder.ctlz(args[0], _I1(0))
+
+
+def array_at(context: Any, builder: Any, kind: Any, pointer: Any, count: Any) -> Any:
+    """Return a flat array over memory that it does not own."""
+    array, size = context.make_array(kind)(context, builder), count.type(kind.dtype.bitwidth // 8)
+    data = builder.bitcast(pointer, array.data.type)
+    context.populate_array(
+        array, data=data, shape=[count], strides=[size], itemsize=size, meminfo=None
+    )
+    return array._getvalue()
 
 
 def _view_as(item: Any) -> Callable[..., Any]:
@@ -110,25 +120,19 @@ def _view_as(item: Any) -> Callable[..., Any]:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         source = context.make_array(signature.args[0])(context, builder, args[0])
-        array = context.make_array(result)(context, builder)
-        size = source.nitems.type(4)
-        pointer = builder.bitcast(source.data, array.data.type)
-        shape = [builder.udiv(builder.mul(source.nitems, source.itemsize), size)]
-        context.populate_array(
-            array, data=pointer, shape=shape, strides=[size], itemsize=size, meminfo=None
-        )
-        return array._getvalue()
+        count = builder.udiv(builder.mul(source.nitems, source.itemsize), source.nitems.type(4))
+        return array_at(context, builder, result, source.data, count)
 
     def view(_: Any, data: Any) -> Any:
         return result(data), generate
 
-    return _operation(view)
+    return operation(view)
 
 
 as_uint32, as_float32 = _view_as(types.uint32), _view_as(types.float32)
 
 
-@_operation
+@operation
 def choose(typing: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     """Return `if_true if condition else if_false` with no branch, for conditions like coin tosses.
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ngramkit.errors import require_whole
 from ngramkit.system.arrays import U64
-from ngramkit.system.jit import brief_kernel, helper, signed, unsigned
+from ngramkit.system.jit import helper, signed, unsigned
 
 
 def seeded(key: object) -> U64:
@@ -24,11 +24,6 @@ def seeded(key: object) -> U64:
 
 def chosen_seed(seed: int | None) -> int:
     return secrets.randbits(63) if seed is None else require_whole("seed", seed, 0)
-
-
-@brief_kernel
-def next_uniform(state: U64) -> float:
-    return uniform(state)
 
 
 @helper

@@ -1,7 +1,7 @@
 """What scoring needs of a model, whether that is our trie or KenLM's hash tables."""
 
 import zlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,12 +16,21 @@ from ngramkit.text import word_table
 from ngramkit.text.tokenizers import Tokenizer
 from ngramkit.text.word_table import WordTable
 
-find_words = by_class({WordTable: word_table.find_words, Probing: probing.find_words})
-find_word = by_class({WordTable: word_table.find_word, Probing: probing.find_word})
-score_ids = by_class(
-    {Trie: lookup.score_ids, PackedTrie: lookup.score_ids, Probing: probing.score_ids}
-)
-step = by_class({Trie: lookup.step_alone, PackedTrie: lookup.step_alone, Probing: probing.step})
+
+def _of_words(name: str) -> Any:
+    return by_class({WordTable: getattr(word_table, name), Probing: getattr(probing, name)})
+
+
+def _of_ngrams(name: str) -> Any:
+    ours = getattr(lookup, name)
+    return by_class({Trie: ours, PackedTrie: ours, Probing: getattr(probing, name)})
+
+
+find_words = _of_words("find_words")
+find_word = _of_words("find_word")
+score_ids = _of_ngrams("score_ids")
+prefetch_step = _of_ngrams("prefetch_step")
+step = _of_ngrams("step")
 
 
 class Engine(NamedTuple):

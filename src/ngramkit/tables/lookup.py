@@ -29,6 +29,7 @@ from ngramkit.tables.access import (
     child_range,
     finish_search,
     level_at,
+    prefetch_record,
     prob_at,
 )
 from ngramkit.tables.layout import Search, keep_search, kept_search
@@ -245,6 +246,7 @@ def is_shadowed(trie: AnyTrie, contexts: U32, depth: int, word: int) -> bool:
 @helper
 def prefetch_step(trie: AnyTrie, contexts: U32, word: int) -> None:
     """Start all the reads of `step`, so that they overlap."""
+    prefetch_record(trie, level_at(trie, 0), word)
     for depth in range(1, len(trie.levels)):
         above, level = level_at(trie, depth - 1), level_at(trie, depth)
         if contexts[depth - 1] < above.slots:
@@ -270,13 +272,6 @@ def step(trie: AnyTrie, contexts: U32, word: int) -> tuple[float, int]:
     if not _is_plain(trie):
         contexts[longest] = min(1 if word == BOS else contexts[longest] + 1, longest)
     return log_prob, length
-
-
-@helper
-def step_alone(trie: AnyTrie, contexts: U32, word: int) -> tuple[float, int]:
-    """`step`, for a caller that has nothing else to do while memory is read."""
-    prefetch_step(trie, contexts, word)
-    return step(trie, contexts, word)
 
 
 @helper

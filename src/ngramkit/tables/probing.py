@@ -228,17 +228,23 @@ def no_contexts(model: Probing) -> U32:
 
 
 @helper
+def prefetch_step(model: Probing, contexts: U32, word: int) -> None:
+    """Start all the reads of `step`, so that they overlap."""
+    number = number_of(model, word)
+    prefetch(model.values, _unigram_cell(model, number))
+    key = unsigned(number)
+    for depth in range(len(contexts) // 2):
+        if contexts[depth] != NO_WORD:
+            key = chained(key, signed(contexts[depth]))
+            home(model, table_at(model, depth + 2), key)
+
+
+@helper
 def step(model: Probing, contexts: U32, word: int) -> tuple[float, int]:
     """Return one word's score and matched length, and move `contexts` on past it."""
     longest = len(model.levels) - 2
     backoffs = as_float32(contexts)[longest:]
     number = number_of(model, word)
-    key = unsigned(number)
-    for depth in range(longest):  # only to have the reads overlap
-        if contexts[depth] != NO_WORD:
-            key = chained(key, signed(contexts[depth]))
-            home(model, table_at(model, depth + 2), key)
-
     key = unsigned(number)
     log_prob = -abs(np.float64(model.values[_unigram_cell(model, number)]))
     backoff = model.values[_unigram_cell(model, number) + unsigned(1)]

@@ -1,6 +1,5 @@
 """Turning sentences passed from Python into blocks."""
 
-import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from itertools import groupby
 from numbers import Integral
@@ -52,14 +51,15 @@ def sentence_block(sentences: Sequence[Any], source: str = "", first_line: int =
     return block._replace(data=data + PADDING)
 
 
-def as_line(sentence: Sentence) -> Sentence:
+def as_line(sentence: Any) -> Any:
     """Return tokens as a `str`, if that splits into the same tokens under a plain tokenizer."""
-    if isinstance(sentence, list | tuple):
-        with contextlib.suppress(TypeError):
-            line = " ".join(cast(Sequence[str], sentence))
-            if line.split() == list(sentence) and not line.startswith("\ufeff"):
-                return line
-    return sentence
+    try:
+        line = " ".join(sentence) if type(sentence) in (list, tuple) else ""
+    except TypeError:
+        return sentence
+    # The space is the only separator that is printable, and a byte order mark is not.
+    is_same = line and line.isprintable() and line.count(" ") == len(sentence) - 1
+    return line if is_same and all(sentence) else sentence
 
 
 def _batches(sentences: Iterable[Any]) -> Iterator[list[Any]]:

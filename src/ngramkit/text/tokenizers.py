@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ngramkit.errors import OptionError, TextError, quoted
 from ngramkit.system.inputs import PathLike
@@ -27,6 +28,11 @@ NAMES = (*BUILT_IN, SENTENCEPIECE, HUGGING_FACE)
 _ASCII_SPACES = " \t\n\v\f\r"
 _WIDE_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
 _PRESPLIT = split_rule(TOKEN_END + TOKEN_LINE_END, TOKEN_LINE_END)
+# First bytes of characters that never combine: Latin and Cyrillic; then Chinese and Korean.
+_COMPOSED_LEADS, _CASELESS_LEADS = (
+    [*range(0xC2, 0xCC), 0xD0, 0xD1],
+    [*range(0xE4, 0xEA), 0xEB, 0xEC],
+)
 _CUTS = {"words": cut_words, "chars": cut_characters}
 
 
@@ -48,6 +54,14 @@ class Tokenizer:
         """Return a token that the caller has split, as the vocabulary would spell it."""
         word = word.lower() if self.lowercase else word
         return unicodedata.normalize("NFC", word) if self._normalises else word
+
+    def inert_bytes(self) -> NDArray[np.bool_]:
+        """Per byte: `word` changes no text whose UTF-8 has only those that are marked."""
+        inert = np.full(256, not (self._normalises or self.lowercase))
+        inert[:0xC0] = inert[_CASELESS_LEADS] = True
+        inert[_COMPOSED_LEADS] = not self.lowercase
+        inert[ord("A") : ord("Z") + 1] = not self.lowercase
+        return inert
 
     def line(self, line: str) -> str:
         """Return one line ready to be split on `separators`."""

@@ -40,6 +40,7 @@ class Vocabulary(Sequence[str]):
 
     def __init__(self, table: WordTable) -> None:
         self.table = WordTable(frozen(table.slots), frozen(table.text), frozen(table.offsets))
+        self._text, self._offsets = table.text.data, table.offsets.data  # quicker to index
 
     def __len__(self) -> int:
         return len(self.table.offsets) - 1
@@ -52,8 +53,7 @@ class Vocabulary(Sequence[str]):
         if isinstance(index, slice):
             return [self[word] for word in range(len(self))[index]]
         word = range(len(self))[index]
-        start, end = self.table.offsets[word : word + 2]
-        return self.table.text[start:end].tobytes().decode(errors="replace")
+        return str(self._text[self._offsets[word] : self._offsets[word + 1]], errors="replace")
 
     def __iter__(self) -> Iterator[str]:
         text = self.table.text.tobytes()

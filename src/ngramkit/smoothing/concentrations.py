@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ngramkit.counting.columns import LevelCounts, ShardedCounts
 from ngramkit.errors import OptionError, quoted, require_positive
-from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
-from ngramkit.estimate.rules import Alpha
+from ngramkit.smoothing.rules import Alpha
 from ngramkit.system.arrays import F64, U32, Unsigned
 from ngramkit.system.jit import kernel
 from ngramkit.system.workshop import Workshop

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ngramkit.counting.columns import ShardedCounts
+from ngramkit.counting.shards import count_ngrams
+from ngramkit.counting.thresholds import Pruning, prune
 from ngramkit.errors import OptionError, require_positive, warn
-from ngramkit.estimate.count_columns import ShardedCounts
-from ngramkit.estimate.counting import count_ngrams
-from ngramkit.estimate.interpolation import estimate
-from ngramkit.estimate.rules import Alpha, Leftover, Settings, Smoothing
-from ngramkit.estimate.smoothing import METHODS
-from ngramkit.estimate.thresholds import Pruning, prune
+from ngramkit.smoothing.interpolation import estimate
+from ngramkit.smoothing.methods import METHODS
+from ngramkit.smoothing.rules import Alpha, Leftover, Settings, Smoothing
 from ngramkit.system.arrays import F32, F64, frozen
 from ngramkit.system.logarithms import logarithms
 from ngramkit.system.workshop import Workshop

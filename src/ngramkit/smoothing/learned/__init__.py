@@ -10,12 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
-from ngramkit.estimate.learned import network
-from ngramkit.estimate.learned.features import Baseline, baseline
-from ngramkit.estimate.learned.lessons import gather
-from ngramkit.estimate.learned.optimising import fit
-from ngramkit.estimate.rules import Division, Settings, Smoothing
+from ngramkit.counting.columns import LevelCounts, ShardedCounts
+from ngramkit.smoothing.learned import network
+from ngramkit.smoothing.learned.features import Baseline, baseline
+from ngramkit.smoothing.learned.lessons import gather
+from ngramkit.smoothing.learned.optimising import fit
+from ngramkit.smoothing.rules import Division, Settings, Smoothing
 from ngramkit.system.arrays import F32
 
 

@@ -13,6 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ngramkit.generation.aliases import Aliases, WordList, entry, list_at, log_mass
+from ngramkit.generation.prediction import Best, Ranking, empty_best, find_best
+from ngramkit.generation.truncation import Tail, is_in_nucleus, pick
 from ngramkit.system.arrays import F64, I64, U32, U64
 from ngramkit.system.intrinsics import choose, prefetch
 from ngramkit.system.jit import brief_kernel, helper, signed, unsigned
@@ -22,7 +25,6 @@ from ngramkit.tables.access import (
     level_at,
     prefetch_record,
 )
-from ngramkit.tables.aliases import Aliases, WordList, entry, list_at, log_mass
 from ngramkit.tables.lookup import is_shadowed, prefetch_step, step
 from ngramkit.text.markers import EOS
 
@@ -44,14 +46,17 @@ class Job(NamedTuple):
     contexts: U32  # per lane
     lanes: I64
     weights: F64  # scratch, one per order
+    top_p: float
+    best: Best  # scratch, `top_k` long
 
 
-def new_job(random: U64, count: int, most_words: int, opening: U32) -> Job:
+def new_job(random: U64, count: int, most_words: int, opening: U32, top_p: float, k: int) -> Job:
     size = min(count, _LANES)
     lanes = np.zeros((size, _AT + 1), np.int64)
     lanes[:, SENTENCE], lanes[:, WORD] = range(size), NO_CHOICE
     contexts = opening[None].repeat(size, axis=0)
-    return Job(random, count, most_words, opening, contexts, lanes, np.empty(len(opening)))
+    weights = np.empty(len(opening))
+    return Job(random, count, most_words, opening, contexts, lanes, weights, top_p, empty_best(k))
 
 
 @brief_kernel
@@ -62,12 +67,16 @@ def draw_words(
 
     Return how many, the number of sentences now `started`, and whether any is still open. This
     holds the GIL, so that only one thread at a time builds tables.
+
+    With a `ranking`, words come from the top k. With a `tail`, they must be within `top_p`. Numba
+    compiles nothing for one that is None.
     """
-    trie, aliases = fixed[0]
+    trie, aliases, ranking, tail = fixed[0]
     written = 0
     is_open, is_stuck = True, False
     while is_open and not is_stuck and written + len(job.lanes) <= len(words):
         for index in range(len(job.lanes)):
+            _pick_from_top(ranking, aliases, job, index)
             _pick_place(trie, aliases, job, index)
         for index in range(len(job.lanes)):
             _follow_alias(trie, aliases, job, job.lanes[index])
@@ -78,7 +87,7 @@ def draw_words(
             lane, contexts = job.lanes[index], job.contexts[index]
             if lane[SENTENCE] == IDLE:
                 continue
-            word = _accepted_word(trie, lane, contexts)
+            word = _accepted_word(trie, aliases, tail, job, index)
             if word != NO_CHOICE and word != EOS:
                 step(trie, contexts, word)
                 sentences[written], words[written] = lane[SENTENCE], word
@@ -94,6 +103,21 @@ def draw_words(
             is_open |= lane[SENTENCE] != IDLE
             is_stuck |= lane[TRIES] >= MOST_TRIES
     return written, started, is_open
+
+
+@helper
+def _pick_from_top(ranking: Ranking | None, aliases: Aliases, job: Job, index: int) -> None:
+    if ranking is not None:
+        lane, (ids, weights) = job.lanes[index], job.best
+        if lane[SENTENCE] == IDLE:
+            return
+        find_best(ranking, job.contexts[index], ranking.words.text[:0], aliases.allow_unk, job.best)
+        largest = -np.inf
+        for log_prob in weights:
+            largest = max(largest, log_prob)
+        for at in range(len(weights)):
+            weights[at] = math.exp((weights[at] - largest) * aliases.sharpness)
+        lane[WORD] = pick(ids, weights, job.top_p, job.random) if abs(largest) < np.inf else EOS
 
 
 @helper
@@ -125,12 +149,7 @@ def _pick_place(trie: AnyTrie, aliases: Aliases, job: Job, index: int) -> None:
     for shorter in range(len(weights) - 1):
         depth += weights[shorter] <= target
     words = list_at(trie, aliases, contexts, depth)[0]
-    lane[_DEPTH], lane[_FIRST], lane[_SIZE], lane[_AT] = (
-        words.depth,
-        words.first,
-        words.size,
-        words.at,
-    )
+    lane[_DEPTH], lane[_FIRST], lane[_SIZE], lane[_AT] = words
     lane[_PLACE] = min(signed(uniform(job.random) * words.size), words.size - 1)
     prefetch(aliases.thresholds, words.at + lane[_PLACE])
     prefetch(aliases.others, words.at + lane[_PLACE])
@@ -147,26 +166,41 @@ def _follow_alias(trie: AnyTrie, aliases: Aliases, job: Job, lane: I64) -> None:
 
 
 @helper
-def _read_word(trie: AnyTrie, aliases: Aliases, lane: I64, contexts: U32) -> None:
-    if lane[_SIZE]:
-        words = WordList(lane[_DEPTH], lane[_FIRST], lane[_SIZE], lane[_AT])
-        word, score = entry(trie, aliases, words, lane[_PLACE])
-        if score > -np.inf:
-            lane[WORD] = word
-            prefetch_step(trie, contexts, word)
-            prefetch_record(trie, level_at(trie, 0), word)
+def _drawn_entry(trie: AnyTrie, aliases: Aliases, lane: I64) -> tuple[int, float]:
+    words = WordList(lane[_DEPTH], lane[_FIRST], lane[_SIZE], lane[_AT])
+    return entry(trie, aliases, words, lane[_PLACE])
 
 
 @helper
-def _accepted_word(trie: AnyTrie, lane: I64, contexts: U32) -> int:
-    """Take the lane's word, unless it came from a list that a longer context overrules."""
+def _read_word(trie: AnyTrie, aliases: Aliases, lane: I64, contexts: U32) -> None:
+    if lane[_SIZE]:
+        word, score = _drawn_entry(trie, aliases, lane)
+        if score > -np.inf:
+            lane[WORD] = word
+            prefetch_step(trie, contexts, word)
+
+
+@helper
+def _is_kept(trie: AnyTrie, aliases: Aliases, tail: Tail | None, job: Job, index: int) -> bool:
+    if tail is None:
+        return True
+    lane, contexts = job.lanes[index], job.contexts[index]
+    backed_off = 0.0
+    for depth in range(len(contexts) - 1, max(lane[_DEPTH], 0), -1):
+        backed_off += list_at(trie, aliases, contexts, depth)[1] * aliases.sharpness
+    word, score = _drawn_entry(trie, aliases, lane)
+    return is_in_nucleus(trie, aliases, tail, contexts, job.top_p, (word, score + backed_off))
+
+
+@helper
+def _accepted_word(trie: AnyTrie, aliases: Aliases, tail: Tail | None, job: Job, index: int) -> int:
+    """Take the lane's word, unless a longer context overrules its list, or `top_p` cuts it off."""
+    lane = job.lanes[index]
     word = signed(lane[WORD])
-    if (
-        word != NO_CHOICE
-        and lane[_SIZE]
-        and is_shadowed(trie, contexts, max(lane[_DEPTH], 0), word)
-    ):
-        word = NO_CHOICE
+    if word != NO_CHOICE and lane[_SIZE]:
+        is_overruled = is_shadowed(trie, job.contexts[index], max(lane[_DEPTH], 0), word)
+        if is_overruled or not _is_kept(trie, aliases, tail, job, index):
+            word = NO_CHOICE
     lane[WORD] = NO_CHOICE
     lane[TRIES] = lane[TRIES] + 1 if word == NO_CHOICE else 0
     return word

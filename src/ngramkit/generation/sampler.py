@@ -2,24 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ngramkit.errors import require_positive, require_whole
+from ngramkit.generation.aliases import empty_aliases
+from ngramkit.generation.lanes import MOST_TRIES, TRIES, WORD, Job, draw_words, new_job
+from ngramkit.generation.prediction import Ranking, ranking_of
+from ngramkit.generation.truncation import pick, tail_of
 from ngramkit.system.arrays import F64, U32, U64
 from ngramkit.system.binding import bound
-from ngramkit.system.randomness import chosen_seed, next_uniform, seeded
+from ngramkit.system.randomness import chosen_seed, seeded
 from ngramkit.system.threads import slices
-from ngramkit.tables.aliases import empty_aliases
-from ngramkit.tables.sampling import MOST_TRIES, TRIES, WORD, Job, draw_words, new_job
 from ngramkit.tables.tables import Tables
 from ngramkit.text.markers import EOS
 from ngramkit.text.spelling import phrases
 
 _SENTENCES_PER_JOB = 1 << 12
-_ROUNDING = 1e-6  # of stored probabilities, which must not let one more word into top_p
-_WORDS_PER_CALL = 1 << 14
+_WORDS_PER_CALL, _TRUNCATED_WORDS_PER_CALL = 1 << 14, 1 << 6  # so that Ctrl-C is heard
 
 
 @dataclass(frozen=True)
@@ -29,28 +31,17 @@ class Sampling:
     random: U64
     temperature: float
     top_k: int | None
-    top_p: float | None
+    top_p: float
     max_words: int
     allow_unk: bool
 
-    def pick(self, ids: Any, log_probs: F64) -> int:
+    def pick(self, ids: U32, log_probs: F64) -> int:
         """Return one of the candidates, which are within `top_k`; or `EOS`, if none is possible."""
-        if not log_probs.max(initial=-np.inf) > -np.inf:
+        largest = log_probs.max()
+        if not np.isfinite(largest):
             return EOS
-        weights = np.exp((log_probs - log_probs.max()) * (np.log(10) / self.temperature))
-        if self.top_p is not None:
-            descending = np.sort(weights)[::-1]
-            running = np.cumsum(descending)
-            last = min(
-                int(np.searchsorted(running, (self.top_p - _ROUNDING) * running[-1])),
-                len(weights) - 1,
-            )
-            better = weights > descending[last]
-            tied = np.flatnonzero(weights == descending[last])
-            better[tied[: last + 1 - np.count_nonzero(better)]] = True
-            weights *= better
-        running = np.cumsum(weights)
-        return int(ids[np.searchsorted(running, next_uniform(self.random) * running[-1])])
+        weights = np.exp((log_probs - largest) * (np.log(10) / self.temperature))
+        return pick(ids, weights, self.top_p, self.random)
 
 
 def sampling(
@@ -68,25 +59,30 @@ def sampling(
         seeded(chosen_seed(seed)),
         require_positive("temperature", temperature),
         None if top_k is None else require_whole("top_k", top_k, 1),
-        None if top_p is None or top_p == 1 else require_positive("top_p", top_p, most=1),
+        1.0 if top_p is None else require_positive("top_p", top_p, most=1),
         require_whole("max_words", max_words, 1, 1 << 62),
         bool(allow_unk),
     )
 
 
 class QuickSampler:
-    """Draws from a model's whole distribution. It keeps the tables of the last temperature."""
+    """Draws sentences from a trie, in a kernel. It keeps the tables of the last options."""
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
-        self._last: tuple[tuple[float, bool], Any] | None = None
+        self._last: tuple[object, Any] | None = None
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return ranking_of(self._tables.trie, self._tables.vocabulary.table)
 
     def sentences(
         self, opening: U32, count: int, how: Sampling, slow_pick: Callable[[U32], int]
     ) -> list[str]:
         sentences = []
+        k = min(how.top_k or 0, len(self._tables.vocabulary))
         for part in slices(count, _SENTENCES_PER_JOB):
-            job = new_job(how.random, part.stop - part.start, how.max_words, opening)
+            job = new_job(how.random, part.stop - part.start, how.max_words, opening, how.top_p, k)
             numbers, words = _run(self._drawer(job, how), job, slow_pick)
             ends = np.bincount(numbers, minlength=job.wanted).cumsum()
             in_order = words[np.argsort(numbers, kind="stable")]
@@ -94,9 +90,13 @@ class QuickSampler:
         return sentences
 
     def _drawer(self, job: Job, how: Sampling) -> Any:
-        key, last = (how.temperature, how.allow_unk), self._last
+        trie, last = self._tables.trie, self._last
+        needs_tail = how.top_p < 1 and not how.top_k
+        key = how.temperature, how.allow_unk, bool(how.top_k), needs_tail
         if last is None or last[0] != key:
-            fixed = (self._tables.trie, empty_aliases(self._tables.trie, *key))
+            aliases = empty_aliases(trie, how.temperature, how.allow_unk)
+            ranking = self.ranking if how.top_k else None
+            fixed = trie, aliases, ranking, tail_of(trie, aliases) if needs_tail else None
             last = self._last = key, bound(draw_words, fixed, job, 0, *_buffers(0))
         return last[1]
 
@@ -109,8 +109,9 @@ def _run(draw: Any, job: Job, slow_pick: Callable[[U32], int]) -> tuple[Any, U32
     """Return all of a job's words as they were drawn, after the number of each one's sentence."""
     pieces = []
     started = len(job.lanes)
+    is_truncated = len(job.best.ids) or job.top_p < 1
     while True:
-        numbers, words = _buffers(_WORDS_PER_CALL)
+        numbers, words = _buffers(_TRUNCATED_WORDS_PER_CALL if is_truncated else _WORDS_PER_CALL)
         written, started, is_open = draw(job, started, numbers, words)
         pieces.append((numbers[:written].copy(), words[:written].copy()))
         if not is_open:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from zlib_ng.zlib_ng import crc32
 
+from ngramkit.counting.columns import ShardedCounts
+from ngramkit.counting.forecast import Forecast
+from ngramkit.counting.shards import count_ngrams
 from ngramkit.errors import require_whole
-from ngramkit.estimate.count_columns import ShardedCounts
-from ngramkit.estimate.counting import count_ngrams
-from ngramkit.estimate.forecast import Forecast
 from ngramkit.system.workshop import Workshop
 from ngramkit.text.corpus import Corpus, read_corpus
 from ngramkit.text.restricting import restricted

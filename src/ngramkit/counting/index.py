@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ngramkit.counting.columns import ShardedCounts
 from ngramkit.errors import OptionError
-from ngramkit.estimate.count_columns import ShardedCounts
 from ngramkit.system.arrays import I64, U32, Unsigned
 from ngramkit.tables.lists import list_starts, parents_of
 from ngramkit.text.markers import BOS, NO_WORD

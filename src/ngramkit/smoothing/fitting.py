@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.estimate.concentrations import LARGEST_ALPHA, SMALLEST_ALPHA, best_alpha
-from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
-from ngramkit.estimate.following import follow
+from ngramkit.counting.columns import LevelCounts, ShardedCounts
+from ngramkit.counting.following import follow
+from ngramkit.smoothing.concentrations import LARGEST_ALPHA, SMALLEST_ALPHA, best_alpha
 from ngramkit.system.arrays import F64, I64, U32
 from ngramkit.system.workshop import Workshop
 from ngramkit.text.markers import BOS, NO_WORD

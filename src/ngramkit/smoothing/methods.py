@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ngramkit.counting.columns import LevelCounts, ShardedCounts
 from ngramkit.errors import require_positive
-from ngramkit.estimate import concentrations, discounts, fitting
-from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
-from ngramkit.estimate.rules import Division, Leftover, Settings, Smoothing
 from ngramkit.limits import MAX_ORDER
+from ngramkit.smoothing import concentrations, discounts, fitting
+from ngramkit.smoothing.rules import Division, Leftover, Settings, Smoothing
 from ngramkit.system.arrays import F64
 
 STUPID_BACKOFF_FACTOR = 0.4
@@ -124,7 +124,7 @@ def modified_kneser_ney(counts: ShardedCounts, settings: Settings) -> Smoothing:
 
 def learned(counts: ShardedCounts, settings: Settings) -> Smoothing:
     """The same, with every weight scaled by networks that are fitted to held-out text."""
-    from ngramkit.estimate.learned import rescaled  # here, to start quickly
+    from ngramkit.smoothing.learned import rescaled  # here, to start quickly
 
     return rescaled(counts, modified_kneser_ney(counts, settings._replace(dev=None)), settings)
 

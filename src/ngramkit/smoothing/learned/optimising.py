@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ngramkit.estimate.learned import network
-from ngramkit.estimate.learned.lessons import Lessons, loss
+from ngramkit.smoothing.learned import network
+from ngramkit.smoothing.learned.lessons import Lessons, loss
 from ngramkit.system.arrays import F32, F64
 from ngramkit.system.progress import progress
 from ngramkit.system.threads import run_all

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from ngramkit.counting.columns import LevelCounts, ShardedCounts
 from ngramkit.errors import warn
-from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
-from ngramkit.estimate.rules import Settings
+from ngramkit.smoothing.rules import Settings
 from ngramkit.system.arrays import F64
 from ngramkit.system.workshop import Workshop
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.estimate import partitions
-from ngramkit.estimate.count_columns import ShardedCounts
-from ngramkit.estimate.partitions import Dealt, Partition
-from ngramkit.estimate.seams import Edge, ShardLevel, join_shards
-from ngramkit.estimate.splitters import choose_splitters, ranges_of, regrouped
+from ngramkit.counting import partitions
+from ngramkit.counting.columns import ShardedCounts
+from ngramkit.counting.partitions import Dealt, Partition
+from ngramkit.counting.seams import Edge, ShardLevel, join_shards
+from ngramkit.counting.splitters import choose_splitters, ranges_of, regrouped
 from ngramkit.system.arrays import I64, U32, narrowed
 from ngramkit.system.jit import kernel
 from ngramkit.system.jobs import Keep

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ngramkit.estimate.count_columns import LevelCounts, OrderCounts, ShardedCounts
+from ngramkit.counting.columns import LevelCounts, OrderCounts, ShardedCounts
 from ngramkit.system.arrays import I64, U32
 from ngramkit.system.jobs import Keep
 from ngramkit.system.workshop import Workshop

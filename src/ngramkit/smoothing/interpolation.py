@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.estimate.backing_off import back_off
-from ngramkit.estimate.count_columns import LevelCounts, OrderCounts, ShardedCounts
-from ngramkit.estimate.rules import Division, Leftover, Smoothing
-from ngramkit.estimate.suffixes import ANSWERING, Suffixes, Upper, find_suffixes
-from ngramkit.estimate.thresholds import Mask, Pruned, Pruning
-from ngramkit.estimate.windows import Finished
+from ngramkit.counting.columns import LevelCounts, OrderCounts, ShardedCounts
+from ngramkit.counting.thresholds import Mask, Pruned, Pruning
+from ngramkit.smoothing.backing_off import back_off
+from ngramkit.smoothing.rules import Division, Leftover, Smoothing
+from ngramkit.smoothing.suffixes import ANSWERING, Suffixes, Upper, find_suffixes
+from ngramkit.smoothing.windows import Finished
 from ngramkit.system.arrays import F32, F64, U32
 from ngramkit.system.columns import Column, Piece, columns
 from ngramkit.system.jit import kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.estimate.splitters import choose_splitters, ranges_of, regrouped
+from ngramkit.counting.splitters import choose_splitters, ranges_of, regrouped
 from ngramkit.system.arrays import I64, U32
 from ngramkit.system.columns import Column, Piece
 from ngramkit.system.jit import kernel, unsigned

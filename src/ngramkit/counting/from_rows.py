@@ -10,9 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
-from ngramkit.estimate.count_index import ngrams_at, shown_counts
-from ngramkit.estimate.seams import ShardLevel, join_shards
+from ngramkit.counting.columns import LevelCounts, ShardedCounts
+from ngramkit.counting.index import ngrams_at, shown_counts
+from ngramkit.counting.seams import ShardLevel, join_shards
 from ngramkit.system.arrays import U32, mapped_zeros, narrowed
 from ngramkit.system.jobs import Keep
 from ngramkit.system.workshop import Workshop

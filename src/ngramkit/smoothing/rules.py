@@ -4,7 +4,7 @@ import enum
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ngramkit.estimate.count_columns import LevelCounts
+from ngramkit.counting.columns import LevelCounts
 from ngramkit.system.arrays import F32, F64, U32
 from ngramkit.system.columns import Column
 from ngramkit.system.workshop import Workshop

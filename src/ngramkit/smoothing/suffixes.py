@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.estimate import windows
-from ngramkit.estimate.splitters import regrouped
-from ngramkit.estimate.windows import Finished, Found, Window, load_window
+from ngramkit.counting.splitters import regrouped
+from ngramkit.smoothing import windows
+from ngramkit.smoothing.windows import Finished, Found, Window, load_window
 from ngramkit.system.arrays import F32, I64, U32
 from ngramkit.system.columns import Column, Piece, columns
 from ngramkit.system.jobs import Keep

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.system.arrays import F32, F64, I64, U32
+from ngramkit.system.arrays import F32, F64, I64, U32, mapped_zeros
 from ngramkit.system.jit import helper, signed
 from ngramkit.tables import layout
 from ngramkit.tables.access import (
@@ -39,7 +39,7 @@ class Aliases(NamedTuple):
 def empty_aliases(trie: AnyTrie, temperature: float, allow_unk: bool) -> Aliases:
     starts = layout.record_starts(trie.levels)
     size = starts[-1] + len(trie.floor)
-    arrays = (np.zeros(size, dtype) for dtype in (np.float32, np.uint32, np.float64))
+    arrays = (mapped_zeros(size, t, is_sparse=True) for t in (np.float32, np.uint32, np.float64))
     return Aliases(math.log(10) / temperature, allow_unk, starts, *arrays)
 
 

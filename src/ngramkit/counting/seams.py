@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.estimate.count_columns import OrderCounts
+from ngramkit.counting.columns import OrderCounts
 from ngramkit.system.arrays import narrowed
 from ngramkit.system.columns import Column, Piece, read
 from ngramkit.tables.lists import Lists, spaced, word_list

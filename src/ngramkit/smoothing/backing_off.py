@@ -8,7 +8,7 @@ rounding of each float32 cancels.
 
 import numpy as np
 
-from ngramkit.estimate.windows import Found
+from ngramkit.smoothing.windows import Found
 from ngramkit.system.arrays import F32, F64, U32
 from ngramkit.system.jit import kernel
 

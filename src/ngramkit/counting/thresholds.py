@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ngramkit.counting.columns import LevelCounts, OrderCounts, ShardedCounts
 from ngramkit.errors import OptionError, require_whole
-from ngramkit.estimate.count_columns import LevelCounts, OrderCounts, ShardedCounts
 from ngramkit.system.arrays import U32, narrowed
 from ngramkit.system.columns import Column, Piece, columns
 from ngramkit.system.jobs import Keep

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
-from ngramkit.estimate.following import follow
-from ngramkit.estimate.learned.features import Baseline, Facts
+from ngramkit.counting.columns import LevelCounts, ShardedCounts
+from ngramkit.counting.following import follow
+from ngramkit.smoothing.learned.features import Baseline, Facts
 from ngramkit.system.arrays import F32, F64, I64, U32
 from ngramkit.system.jit import kernel
 from ngramkit.system.workshop import Workshop

@@ -35,7 +35,7 @@ def fill_distribution(trie: AnyTrie, contexts: U32, log_probs: F64) -> None:
 
 
 class Ranking(NamedTuple):
-    """What `_find_best` needs of a model."""
+    """What `find_best` needs of a model."""
 
     trie: AnyTrie
     words: WordTable
@@ -50,21 +50,45 @@ class Best(NamedTuple):
     log_probs: F64
 
 
-def best_finder(trie: AnyTrie, words: WordTable) -> Any:
-    """Return `_find_best` for one model. This sorts its vocabulary, so keep the result."""
+def empty_best(k: int) -> Best:
+    return Best(np.empty(k, np.uint32), np.empty(k))
+
+
+def base_log_probs(trie: AnyTrie) -> tuple[F64, F64]:
+    """Return each word's score before any context has had its say: as a unigram, on the floor."""
     unigrams = np.empty(trie.levels[0, 1])
     fill_distribution(trie, np.array([*no_contexts(trie)[:-1], 0], np.uint32), unigrams)
-    bases = (unigrams, trie.floor)
-    ranked = (np.argsort(-scores, kind="stable").astype(np.uint32) for scores in bases)
-    cells = np.empty(0, np.uint32)
-    model = Ranking(trie, words, next(ranked), next(ranked))
-    return bound(_find_best, model, cells, b"", True, Best(cells, np.empty(0)))
+    return unigrams, trie.floor.astype(np.float64)
+
+
+def from_best_down(scores: F64) -> U32:
+    return np.argsort(-scores, kind="stable").astype(np.uint32)
+
+
+def ranking_of(trie: AnyTrie, words: WordTable) -> Ranking:
+    """This sorts the vocabulary, so keep the result."""
+    return Ranking(trie, words, *map(from_best_down, base_log_probs(trie)))
+
+
+def best_finder(ranking: Ranking) -> Any:
+    """Return `find_best` for one model."""
+    return bound(_find_best, ranking, np.empty(0, np.uint32), b"", True, empty_best(0))
+
+
+@helper
+def ranks_below(log_prob: float, word: int, rival_log_prob: float, rival: int) -> bool:
+    return bool((log_prob < rival_log_prob) | ((log_prob == rival_log_prob) & (word > rival)))
 
 
 @helper
 def _is_worse(log_prob: float, word: int, best: Best, at: int) -> bool:
-    rival = best.log_probs[at]
-    return bool(log_prob < rival or (log_prob == rival and word > best.ids[at]))
+    return ranks_below(log_prob, word, best.log_probs[at], signed(best.ids[at]))
+
+
+@helper
+def _clear(best: Best) -> None:
+    for at in range(len(best.ids)):
+        best.ids[at], best.log_probs[at] = 0, -np.inf
 
 
 @helper
@@ -83,10 +107,8 @@ def _replace_root(best: Best, word: int, log_prob: float) -> None:
 
 @helper
 def _starts_with(words: WordTable, word: int, prefix: bytes) -> bool:
-    start = words.offsets[word]
-    if words.offsets[word + 1] - start < len(prefix) or not 0 <= start <= len(words.text) - len(
-        prefix
-    ):
+    start, end = words.offsets[word], words.offsets[word + 1]
+    if not 0 <= start <= min(end, len(words.text)) - len(prefix):
         return False
     same = 0
     while same < len(prefix) and words.text[start + same] == prefix[same]:
@@ -106,16 +128,28 @@ def _offer(
         _replace_root(best, word, log_prob)
 
 
+@kernel
+def best_among(log_probs: F64, words: WordTable, prefix: bytes, best: Best) -> None:
+    """Do as `find_best` does, given the score of every word."""
+    _clear(best)
+    for word in range(len(log_probs)):
+        if log_probs[word] > best.log_probs[0] and _starts_with(words, word, prefix):
+            _replace_root(best, word, log_probs[word])
+
+
 @brief_kernel
 def _find_best(fixed: Any, contexts: U32, prefix: bytes, allow_unk: bool, best: Best) -> None:
+    find_best(fixed[0], contexts, prefix, allow_unk, best)
+
+
+@helper
+def find_best(model: Ranking, contexts: U32, prefix: Any, allow_unk: bool, best: Best) -> None:
     """Fill `best`, in no order. Places that no word with any probability takes get minus infinity.
 
     The longest context goes first, since its words tend to set a bar that few others pass.
     """
-    model: Ranking = fixed[0]
     trie = model.trie
-    for at in range(len(best.ids)):
-        best.ids[at], best.log_probs[at] = 0, -np.inf
+    _clear(best)
     lowest = UNK if allow_unk else BOS + 1
     backed_off = 0.0
     for depth in range(len(trie.levels) - 1, 0, -1):

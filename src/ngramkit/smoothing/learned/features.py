@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramkit.estimate.count_columns import LevelCounts, ShardedCounts
-from ngramkit.estimate.interpolation import estimate
-from ngramkit.estimate.rules import Smoothing
+from ngramkit.counting.columns import LevelCounts, ShardedCounts
+from ngramkit.smoothing.interpolation import estimate
+from ngramkit.smoothing.rules import Smoothing
 from ngramkit.system.arrays import F32, F64, I64, U32
 from ngramkit.system.columns import Column
 from ngramkit.system.jit import kernel

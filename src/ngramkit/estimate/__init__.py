@@ -1,1 +1,0 @@
-"""From word ids to probabilities: counting -> a smoothing rule -> interpolation."""

@@ -1,0 +1,1 @@
+"""Producing words: the likeliest ones after a context, and random sentences."""

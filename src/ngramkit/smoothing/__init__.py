@@ -1,0 +1,1 @@
+"""From counts to probabilities: a recipe picks a method, and interpolation applies its rule."""

@@ -1,0 +1,112 @@
+"""Python's own objects inside a `brief_kernel`, for calls that must take well under a microsecond.
+
+An argument is borrowed. What `copied` returns is a new reference, so the kernel must return it.
+Only functions of Python's stable interface are called.
+"""
+
+from typing import Any
+
+from numba import types
+from numba.core import cgutils
+from numba.extending import NativeValue, box, models, register_model, typeof_impl, unbox
+
+from ngramkit.system.intrinsics import array_at, operation
+
+STACK_BYTES = 256
+
+
+class PythonObject:
+    """Give `bound` one of these as the example of an argument that may be anything."""
+
+
+class _ObjectType(types.Opaque):  # type: ignore[misc]
+    pass
+
+
+_OBJECT = _ObjectType("PythonObject")
+_BYTES = types.Array(types.uint8, 1, "C")
+register_model(_ObjectType)(models.OpaqueModel)
+typeof_impl.register(PythonObject)(lambda value, context: _OBJECT)
+unbox(_ObjectType)(lambda kind, value, context: NativeValue(value))
+box(_ObjectType)(lambda kind, value, context: value)
+
+
+@operation
+def type_id(_: Any, value: Any) -> Any:
+    """Return `id(type(value))`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        python = context.get_python_api(builder)
+        kind = python.object_type(args[0])
+        python.decref(kind)
+        return builder.ptrtoint(kind, cgutils.intp_t)
+
+    return types.intp(_OBJECT), generate
+
+
+@operation
+def utf8_of(_: Any, value: Any) -> Any:
+    """Return whether this is a `str` that UTF-8 can spell, and if so its bytes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        python = context.get_python_api(builder)
+        is_text, pointer, size = python.string_as_string_and_size(args[0])
+        with cgutils.if_unlikely(builder, builder.not_(is_text)):
+            python.err_clear()
+        data = array_at(context, builder, _BYTES, pointer, size)
+        return context.make_tuple(builder, signature.return_type, [is_text, data])
+
+    return types.Tuple([types.boolean, _BYTES])(_OBJECT), generate
+
+
+def _contents(context: Any, builder: Any, value: Any) -> tuple[Any, Any]:
+    python = context.get_python_api(builder)
+    places = [cgutils.alloca_once(builder, kind) for kind in (python.cstring, python.py_ssize_t)]
+    with cgutils.if_unlikely(
+        builder, builder.not_(python.bytes_as_string_and_size(value, *places))
+    ):
+        context.call_conv.return_exc(builder)
+    return builder.load(places[0]), builder.load(places[1])
+
+
+@operation
+def bytes_of(_: Any, value: Any) -> Any:
+    """Return the memory of a `bytes`. Write only to one that is fresh from `copied`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return array_at(context, builder, _BYTES, *_contents(context, builder, args[0]))
+
+    return _BYTES(_OBJECT), generate
+
+
+@operation
+def copied(_: Any, value: Any) -> Any:
+    """Return `type(value)(bytes(value))`: for a subclass of `bytes`, a new object with no hash."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        python = context.get_python_api(builder)
+
+        def checked(result: Any) -> Any:
+            with cgutils.if_unlikely(builder, cgutils.is_null(builder, result)):
+                context.call_conv.return_exc(builder)
+            return result
+
+        plain = checked(python.bytes_from_string_and_size(*_contents(context, builder, args[0])))
+        kind = python.object_type(args[0])
+        copy = python.call_function_objargs(kind, [plain])
+        python.decref(kind)
+        python.decref(plain)
+        return checked(copy)
+
+    return _OBJECT(_OBJECT), generate
+
+
+@operation
+def stack_bytes(_: Any) -> Any:
+    """Return `STACK_BYTES` of scratch that last until the calling function returns."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pointer = cgutils.alloca_once(builder, cgutils.int8_t, size=STACK_BYTES)
+        return array_at(context, builder, _BYTES, pointer, cgutils.intp_t(STACK_BYTES))
+
+    return _BYTES(), generate
