@@ -8,7 +8,6 @@ import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from operator import not_
 from typing import Any, NamedTuple
 
 from ngramkit import states
@@ -115,8 +114,8 @@ class Model:
         else:
             block = Block(data.replace(b"\n", b" ") + b"\n" + PADDING, "", 1, 1)
             columns = token_columns(self._model._score_block(block, self._model._framing(bos, eos)))
-        log_probs, lengths, ids, starts, _, _ = columns
-        return iter(list(zip(log_probs[: starts[1] - 1], lengths, map(not_, ids))))  # noqa: B905
+        log_probs, lengths, oovs, starts, _, _ = columns
+        return iter(list(zip(log_probs[: starts[1] - 1], lengths, oovs)))  # noqa: B905
 
     def BeginSentenceWrite(self, state: State) -> None:
         state._content = self._model.start()

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, dropwhile, islice, repeat
 from numbers import Integral
-from operator import not_
 
 import numpy as np
 
@@ -128,14 +127,13 @@ class LanguageModel(ABC):
     ) -> list[TokenScore]:
         """Return a score for each word, and for `</s>`."""
         log_probs: Iterable[float]
-        column, lengths, ids, starts, first_words, _ = self._score_sentence(sentence, bos, eos)
+        column, lengths, oovs, starts, first_words, _ = self._score_sentence(sentence, bos, eos)
         log_probs, kind = column[: starts[1] - 1], TokenScore
         if base != 10:
             log_probs, kind = map(base_factor(base).__mul__, log_probs), token_score_type(base)
         tokens = self._tokenizer.split(sentence)
         del tokens[: first_words[0]]
         tokens.append(RESERVED_WORDS[EOS])  # left over if it is not scored, or was typed
-        oovs = map(not_, ids)  # UNK is 0
         rows = zip(tokens, log_probs, lengths, oovs)  # noqa: B905, as `strict=` is slow to pass
         return list(map(tuple.__new__, repeat(kind), rows))
 

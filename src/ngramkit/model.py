@@ -74,9 +74,9 @@ class Model(LanguageModel):
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, base: Base = 10
     ) -> float:
         """Return a sentence's log-probability."""
-        total = self._scorer.short_line(sentence, bos, eos) if type(sentence) is str else None
+        total = self._scorer.short_line(sentence, bos, eos)
         if total is None:
-            total = self._score_sentence(sentence, bos, eos).totals[0]
+            total = super()._score_sentence(sentence, bos, eos).totals[0]
         return total if base == 10 else total * base_factor(base)
 
     def evaluate(
@@ -178,8 +178,9 @@ class Model(LanguageModel):
         return self._scorer.block(block, framing)
 
     def _score_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> TokenColumns:
-        columns = self._scorer.short_sentence(sentence, bos, eos)
-        return columns or super()._score_sentence(sentence, bos, eos)
+        if self._scorer.short_line(sentence, bos, eos) is None:
+            return super()._score_sentence(sentence, bos, eos)
+        return self._scorer.thread.columns
 
     def _log_probs(self, state: State) -> F64:
         log_probs = np.empty(len(self._words))

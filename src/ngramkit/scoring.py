@@ -1,6 +1,7 @@
 """Scoring text. One kernel takes bytes to scores, for a single sentence and for a block alike."""
 
 import threading
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from ngramkit.tables.lookup import Scores, Walks, empty_walks
 from ngramkit.text.blocks import PADDING, Block
 from ngramkit.text.markers import UNK, Framed, Framing, empty_framed, frame_lines
 from ngramkit.text.numbering import frame_block
-from ngramkit.text.sentences import Sentence, as_line
+from ngramkit.text.sentences import as_line
 from ngramkit.text.splitting import Spans, SplitRule, empty_spans, find_spans
 
 _LINE_END = b"\n" + PADDING
@@ -43,15 +44,15 @@ class TokenColumns(NamedTuple):
 
     log_probs: memoryview  # these three from the first token that is scored
     lengths: memoryview
-    ids: memoryview
+    oovs: Iterable[bool]
     starts: memoryview
     first_words: memoryview
     totals: memoryview
 
 
-def token_columns(scored: Scored) -> TokenColumns:
+def token_columns(scored: Scored, oovs: Any = None) -> TokenColumns:
     (ids, starts, first_words), scores, totals = scored
-    per_token = (column[1:] for column in (*scores, ids))
+    per_token = (column[1:] for column in (*scores, ids == UNK if oovs is None else oovs))
     return TokenColumns._make(column.data for column in (*per_token, starts, first_words, totals))
 
 
@@ -81,15 +82,19 @@ class _PerThread(threading.local):
         return _workspace(_SHORT_LINE_BYTES, 1)
 
     @cached_property
+    def oovs(self) -> Any:
+        return np.empty(len(self.work.scored.framed.ids), np.bool_)
+
+    @cached_property
     def columns(self) -> TokenColumns:
-        return token_columns(self.work.scored)
+        """What `score_line` found last."""
+        return token_columns(self.work.scored, self.oovs)
 
     @cached_property
     def score_line(self) -> Any:
         words, ngrams, tokenizer, boundaries = self._engine
-        return bound(
-            _score_line, (words, ngrams, tokenizer.one_line, self.work, boundaries), b"", True, True
-        )
+        fixed = words, ngrams, tokenizer.one_line, self.work, self.oovs, boundaries
+        return bound(_score_line, fixed, b"", True, True)
 
 
 class Scorer:
@@ -98,7 +103,7 @@ class Scorer:
     def __init__(self, engine: Engine) -> None:
         self._words, self._ngrams, self._tokenizer, _ = engine
         self._is_plain = engine.tokenizer.is_plain
-        self._thread = _PerThread(engine)
+        self.thread = _PerThread(engine)
 
     def block(self, block: Block, framing: Framing) -> Scored:
         """Score every line, without the GIL. `totals` has the length that it should."""
@@ -120,20 +125,14 @@ class Scorer:
         return ids
 
     def short_line(self, line: Any, bos: bool, eos: bool) -> float | None:
-        """Score an ordinary `str` in as few steps as can be. Return None for anything else."""
+        """Score an ordinary sentence in as few steps as can be. Return None for anything else."""
+        line = line if type(line) is str or not self._is_plain else as_line(line)
         try:
             is_ready = str.isascii(line) and self._is_plain
             data = (line if is_ready else self._tokenizer.line(line)).encode() + _LINE_END
         except (TypeError, UnicodeError):
             return None
-        return self._thread.score_line(data, bos, eos) if len(data) <= _SHORT_LINE_BYTES else None
-
-    def short_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> TokenColumns | None:
-        """Like `short_line`, with the details. They last until this thread scores another."""
-        is_ready = type(sentence) is str or not self._is_plain
-        if self.short_line(sentence if is_ready else as_line(sentence), bos, eos) is None:
-            return None
-        return self._thread.columns
+        return self.thread.score_line(data, bos, eos) if len(data) <= _SHORT_LINE_BYTES else None
 
 
 @kernel
@@ -173,6 +172,8 @@ def _score_lines(
 
 @brief_kernel
 def _score_line(fixed: Any, data: bytes, bos: bool, eos: bool) -> float:
-    words, ngrams, rule, work, boundaries = fixed[0]
+    words, ngrams, rule, work, oovs, boundaries = fixed[0]
     _score_lines(words, ngrams, work, data, rule, signed(1), Framing(bos, eos, False, boundaries))
+    for index in range(work.scored.framed.starts[1]):
+        oovs[index] = work.scored.framed.ids[index] == UNK
     return float(work.scored.totals[0])

@@ -6,13 +6,12 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ngramkit.errors import OptionError, TextError
 from ngramkit.system.arrays import U32
 from ngramkit.system.binding import bound
 from ngramkit.system.intrinsics import as_uint32
-from ngramkit.system.jit import brief_kernel, helper
+from ngramkit.system.jit import brief_kernel, helper, signed
 from ngramkit.system.objects import (
     STACK_BYTES,
     PythonObject,
@@ -24,9 +23,11 @@ from ngramkit.system.objects import (
 )
 from ngramkit.tables.engine import Engine, find_word, prefetch_step, step
 from ngramkit.text.blocks import PADDING
+from ngramkit.text.cleaning import UPPER, Suspects, first_suspect, learn, suspects
 from ngramkit.text.markers import BOS, EOS, UNK
 
 _PADDING_TEXT, _PADDING_BYTES = PADDING.decode(), len(PADDING)
+_CAPITAL_A, _CAPITAL_Z, _LOWER_CASE = ord("A"), ord("Z"), 0x20
 _UNREADABLE = -1  # as an id
 
 
@@ -60,7 +61,7 @@ def foreign_state(state: object) -> OptionError:
 class _Fixed(NamedTuple):
     words: Any
     ngrams: Any
-    inert: NDArray[np.bool_]  # the bytes that a typed word may have
+    suspects: Suspects  # the characters that a typed word may not have
     is_respelled: bool  # whether words come through the tokenizer, and padded
     first_known: int  # the lowest id of a word that counts as known
     state_type: int
@@ -87,6 +88,7 @@ class WordCall:
             str.encode(word)
         except (TypeError, UnicodeError) as cause:
             raise TextError(f"{word!r} is not a word ({cause}).") from cause
+        learn(word)
         result = self._respelled(*states, self._tokenizer.word(word) + _PADDING_TEXT)
         if result is None:
             raise foreign_state(states[0])
@@ -101,8 +103,9 @@ class Stepper:
         signature, first_known = engine.signature(), BOS if boundaries else EOS + 1
         self.empty = State(np.array([signature, *engine.no_contexts()], np.uint32).tobytes())
         states = id(State), len(self.empty), signature
-        inert = self.tokenizer.inert_bytes()
-        self.fixed = _Fixed(words, ngrams, inert, False, first_known, *states)
+        self.fixed = _Fixed(
+            words, ngrams, suspects(self.tokenizer.unwanted), False, first_known, *states
+        )
 
     @cached_property
     def advance(self) -> WordCall:
@@ -127,11 +130,14 @@ def _id_of(fixed: _Fixed, word: Any) -> int:
     data, size = typed, len(typed) - _PADDING_BYTES
     if not fixed.is_respelled:
         data, size = stack_bytes(), len(typed)
-        is_inert = size <= STACK_BYTES - _PADDING_BYTES
-        for index in range(size * is_inert):
-            data[index] = typed[index]
-            is_inert &= fixed.inert[typed[index]]
-        if not is_inert:
+        if size > STACK_BYTES - _PADDING_BYTES:
+            return _UNREADABLE
+        lowers, bits = fixed.suspects.unwanted & UPPER != 0, 0
+        for index in range(size):
+            byte = signed(typed[index])
+            data[index] = byte | _LOWER_CASE * (lowers & (_CAPITAL_A <= byte <= _CAPITAL_Z))
+            bits |= byte
+        if bits >= 0x80 and first_suspect(fixed.suspects, data, signed(0), size) < size:
             return _UNREADABLE
     return int(max(find_word(fixed.words, data, size), UNK))
 

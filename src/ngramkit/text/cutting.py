@@ -8,6 +8,7 @@ from ngramkit.system.arrays import U8
 from ngramkit.system.intrinsics import load8
 from ngramkit.system.jit import helper, kernel, signed, unsigned
 from ngramkit.text.blocks import PADDING
+from ngramkit.text.cleaning import character_at
 
 WORD_GAP = "\u2581"  # the token for the space between words, as in SentencePiece
 
@@ -50,19 +51,6 @@ def _class_of(character: str) -> int:
 
 
 @helper
-def _character_at(data: bytes, at: int) -> tuple[int, int]:
-    """Return a code point and its length in bytes."""
-    lead = signed(data[unsigned(at)])
-    if lead < 0x80:
-        return lead, 1
-    size = 2 + (lead >= 0xE0) + (lead >= 0xF0)
-    code = lead & (0x7F >> size)
-    for index in range(1, size):
-        code = code << 6 | signed(data[unsigned(at + index)]) & 0x3F
-    return min(code, 0x10FFFF), size
-
-
-@helper
 def _reserved_size(data: bytes, at: int) -> int:
     """Return the length of the `<unk>`, `<s>` or `</s>` that starts here, or 0."""
     if data[unsigned(at)] != _OPENING:
@@ -92,12 +80,12 @@ def _cut_words(data: bytes, classes: U8, out: U8) -> int:
     at = written = 0
     before, is_linked = _SPACE, False
     while at < len(data) - _PADDING_BYTES:
-        code, size = _character_at(data, at)
+        code, size = character_at(data, at)
         kind = signed(classes[unsigned(code)])
         if kind == _UNSEEN:
             return -1 - code
         if kind >= _JOINER:
-            following = _character_at(data, at + size)[0]
+            following = character_at(data, at + size)[0]
             after = classes[unsigned(following)]
             if after == _UNSEEN:
                 return -1 - following
@@ -122,7 +110,7 @@ def _cut_characters(data: bytes, out: U8) -> int:
     at = written = 0
     has_word, after_blank = False, True
     while at < len(data) - _PADDING_BYTES:
-        size = _character_at(data, at)[1]
+        size = character_at(data, at)[1]
         if _is_blank(data[at]):
             after_blank = True
             if data[at] == _NEWLINE:

@@ -5,18 +5,16 @@ Kernels split on single ASCII bytes only. A tokenizer first rewrites text until 
 
 import os
 import re
-import unicodedata
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ngramkit.errors import OptionError, TextError, quoted
 from ngramkit.system.inputs import PathLike
 from ngramkit.text.blocks import ENCODING_HINT, PADDING, TOKEN_END, TOKEN_LINE_END, Block
+from ngramkit.text.cleaning import UNNORMAL, UPPER, learn, nfc, suspect_finder, with_words_cleaned
 from ngramkit.text.cutting import WORD_GAP, cut_characters, cut_words
 from ngramkit.text.sentences import Sentence, sentence_block
 from ngramkit.text.splitting import SplitRule, split_rule
@@ -27,12 +25,8 @@ NAMES = (*BUILT_IN, SENTENCEPIECE, HUGGING_FACE)
 
 _ASCII_SPACES = " \t\n\v\f\r"
 _WIDE_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
+_OPENING_MARK = re.compile("(?m)^\ufeff")
 _PRESPLIT = split_rule(TOKEN_END + TOKEN_LINE_END, TOKEN_LINE_END)
-# First bytes of characters that never combine: Latin and Cyrillic; then Chinese and Korean.
-_COMPOSED_LEADS, _CASELESS_LEADS = (
-    [*range(0xC2, 0xCC), 0xD0, 0xD1],
-    [*range(0xE4, 0xEA), 0xEB, 0xEC],
-)
 _CUTS = {"words": cut_words, "chars": cut_characters}
 
 
@@ -40,11 +34,13 @@ class Tokenizer:
     def __init__(self, name: str, lowercase: bool = False, file: bytes = b"") -> None:
         self.name, self.lowercase, self.file = name, lowercase, file
         self._normalises = name != "exact"  # to NFC, with Unicode's other spaces made plain ones
+        self.unwanted = UNNORMAL * self._normalises | UPPER * lowercase  # traits of characters
         self.is_plain = name in ("whitespace", "exact") and not lowercase  # leaves ASCII as it is
         self.cuts_at_spaces = not file  # as if the parts were lines; subwords mark a line's start
         self.separators = _ASCII_SPACES + "\x1c\x1d\x1e\x1f" * self._normalises
         self.lines = split_rule(self.separators, "\n")
         self.one_line = split_rule(self.separators, None)
+        self._splits_as_python = self._normalises and not file  # a piece may be a wide space
         self._word = re.compile(f"[^{self.separators}]+")
 
     def __reduce__(self) -> tuple[type["Tokenizer"], tuple[str, bool, bytes]]:
@@ -53,19 +49,14 @@ class Tokenizer:
     def word(self, word: str) -> str:
         """Return a token that the caller has split, as the vocabulary would spell it."""
         word = word.lower() if self.lowercase else word
-        return unicodedata.normalize("NFC", word) if self._normalises else word
-
-    def inert_bytes(self) -> NDArray[np.bool_]:
-        """Per byte: `word` changes no text whose UTF-8 has only those that are marked."""
-        inert = np.full(256, not (self._normalises or self.lowercase))
-        inert[:0xC0] = inert[_CASELESS_LEADS] = True
-        inert[_COMPOSED_LEADS] = not self.lowercase
-        inert[ord("A") : ord("Z") + 1] = not self.lowercase
-        return inert
+        return nfc(word) if self._normalises else word
 
     def line(self, line: str) -> str:
         """Return one line ready to be split on `separators`."""
-        line = self._cleaned(line)
+        line = line.lower() if self.lowercase else line
+        if not line.isascii() and self._has_suspect(line.encode() + PADDING):
+            learn(line)
+            line = self._cleaned(_OPENING_MARK.sub("", line) if self._normalises else line)
         if self._cut is None:
             return line
         data = line.replace("\n", " ").encode() + b"\n" + PADDING
@@ -75,10 +66,14 @@ class Tokenizer:
         """Return a block's checked bytes, ready to be split, and the rule to split them by."""
         data = block.data.lower() if self.lowercase else block.data
         if not data.isascii():
+            if self._normalises and not block.presplit and BOM_UTF8 in data:
+                # It opens a line wherever files were joined, or were split into a list.
+                data = data.removeprefix(BOM_UTF8).replace(b"\n" + BOM_UTF8, b"\n")
             clean = self.word if block.presplit else self._cleaned
-            sample, is_whole = _non_ascii_text(data, block)
-            if (cleaned := clean(sample)) != sample:
-                data = (cleaned if is_whole else clean(data.decode())).encode()
+            try:
+                data = with_words_cleaned(data, self.unwanted, clean)
+            except UnicodeDecodeError:
+                raise _not_utf8(block) from None
         if block.presplit:
             return data, _PRESPLIT
         return self._cut(data) if self._cut else data, self.lines
@@ -89,10 +84,11 @@ class Tokenizer:
             if sentence_block([sentence]).integers:  # which also refuses what is not a sentence
                 return list(map(str, sentence))
             return [self.word(str(token)) for token in sentence]
-        if self.is_plain and sentence.isascii():
-            return sentence.split() if self._normalises else self._word.findall(sentence)
-        sentence_block([sentence])
-        return self._word.findall(self.line(sentence))
+        try:
+            line = sentence if self.is_plain and sentence.isascii() else self.line(sentence)
+        except UnicodeError as cause:
+            raise TextError(f"{quoted(sentence, 80)} cannot be read ({cause}).") from cause
+        return line.split() if self._splits_as_python else self._word.findall(line)
 
     def split_start(self, start: Sentence) -> list[str]:
         """Return the words of an unfinished sentence, in which a last space may be one."""
@@ -107,11 +103,11 @@ class Tokenizer:
         return self._subwords.join(tokens.split()) if self.file else tokens
 
     def _cleaned(self, text: str) -> str:
-        if not self._normalises:
-            return self.word(text)
-        # A byte order mark opens a line wherever files were joined, or were split into a list.
-        unmarked = text.removeprefix("\ufeff").replace("\n\ufeff", "\n")
-        return _WIDE_SPACE.sub(" ", self.word(unmarked))
+        return _WIDE_SPACE.sub(" ", self.word(text)) if self._normalises else self.word(text)
+
+    @cached_property
+    def _has_suspect(self) -> Any:
+        return suspect_finder(self.unwanted)
 
     @cached_property
     def _subwords(self) -> Subwords:
@@ -153,23 +149,6 @@ def _from_file(path: PathLike, lowercase: bool) -> Tokenizer:
     tokenizer = Tokenizer(name, lowercase, file)
     tokenizer.line("")  # so that a bad file is refused now
     return tokenizer
-
-
-def _non_ascii_text(data: bytes, block: Block) -> tuple[str, bool]:
-    """Decode each run of non-ASCII bytes, with the byte before it, to which an accent may belong.
-
-    That is all that can be wrong or need rewriting, and in English it is next to nothing. Where
-    it is much, decode the whole block instead, and say so.
-    """
-    array = np.frombuffer(data, np.uint8)
-    wanted = array >= 0x80
-    try:
-        if np.count_nonzero(wanted) > len(array) // 16:
-            return data.decode(), True
-        wanted[:-1] |= wanted[1:].copy()
-        return array[wanted].tobytes().decode(), False
-    except UnicodeDecodeError:
-        raise _not_utf8(block) from None
 
 
 def _not_utf8(block: Block) -> TextError:
