@@ -13,6 +13,7 @@ from ngramkit.system.jit import brief_kernel, kernel, signed
 from ngramkit.tables.engine import Engine, find_words, score_ids
 from ngramkit.tables.lookup import Scores, Walks, empty_walks
 from ngramkit.text.blocks import PADDING, Block
+from ngramkit.text.cleaning import has_suspect, suspects
 from ngramkit.text.markers import UNK, Framed, Framing, empty_framed, frame_lines
 from ngramkit.text.numbering import frame_block
 from ngramkit.text.sentences import as_line
@@ -93,8 +94,8 @@ class _PerThread(threading.local):
     @cached_property
     def score_line(self) -> Any:
         words, ngrams, tokenizer, boundaries = self._engine
-        fixed = words, ngrams, tokenizer.one_line, self.work, self.oovs, boundaries
-        return bound(_score_line, fixed, b"", True, True)
+        fixed = words, ngrams, tokenizer.one_line, suspects(tokenizer.unwanted), boundaries
+        return bound(_score_line, (*fixed, self.work, self.oovs), b"", True, True, True)
 
 
 class Scorer:
@@ -126,13 +127,17 @@ class Scorer:
 
     def short_line(self, line: Any, bos: bool, eos: bool) -> float | None:
         """Score an ordinary sentence in as few steps as can be. Return None for anything else."""
-        line = line if type(line) is str or not self._is_plain else as_line(line)
+        score_line = self.thread.score_line
+        total: float | None = None
         try:
-            is_ready = str.isascii(line) and self._is_plain
-            data = (line if is_ready else self._tokenizer.line(line)).encode() + _LINE_END
+            if self._is_plain:
+                line = line if type(line) is str else as_line(line)
+                total = score_line(str.encode(line) + _LINE_END, bos, eos, line.isascii())
+            if total is None and type(line) is str:
+                total = score_line(self._tokenizer.line(line).encode() + _LINE_END, bos, eos, True)
         except (TypeError, UnicodeError):
             return None
-        return self.thread.score_line(data, bos, eos) if len(data) <= _SHORT_LINE_BYTES else None
+        return total
 
 
 @kernel
@@ -171,8 +176,10 @@ def _score_lines(
 
 
 @brief_kernel
-def _score_line(fixed: Any, data: bytes, bos: bool, eos: bool) -> float:
-    words, ngrams, rule, work, oovs, boundaries = fixed[0]
+def _score_line(fixed: Any, data: bytes, bos: bool, eos: bool, is_clean: bool) -> float | None:
+    words, ngrams, rule, unwanted, boundaries, work, oovs = fixed[0]
+    if len(data) > _SHORT_LINE_BYTES or (not is_clean and has_suspect(unwanted, data)):
+        return None
     _score_lines(words, ngrams, work, data, rule, signed(1), Framing(bos, eos, False, boundaries))
     for index in range(work.scored.framed.starts[1]):
         oovs[index] = work.scored.framed.ids[index] == UNK

@@ -10,8 +10,8 @@ import numpy as np
 from ngramkit.errors import OptionError, TextError
 from ngramkit.system.arrays import U32
 from ngramkit.system.binding import bound
-from ngramkit.system.intrinsics import as_uint32
-from ngramkit.system.jit import brief_kernel, helper, signed
+from ngramkit.system.intrinsics import as_uint32, store8
+from ngramkit.system.jit import brief_kernel, helper, signed, unsigned
 from ngramkit.system.objects import (
     STACK_BYTES,
     PythonObject,
@@ -137,6 +137,7 @@ def _id_of(fixed: _Fixed, word: Any) -> int:
             byte = signed(typed[index])
             data[index] = byte | _LOWER_CASE * (lowers & (_CAPITAL_A <= byte <= _CAPITAL_Z))
             bits |= byte
+        store8(data, size, unsigned(0))  # a last character is read with what follows it
         if bits >= 0x80 and first_suspect(fixed.suspects, data, signed(0), size) < size:
             return _UNREADABLE
     return int(max(find_word(fixed.words, data, size), UNK))

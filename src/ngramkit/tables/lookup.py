@@ -162,17 +162,18 @@ def _move_on(ids: U32, walks: Walks, count: int) -> int:
 @helper
 def _look_up(trie: AnyTrie, depth: int, ids: U32, scores: Scores, walks: Walks, live: int) -> None:
     above, level = level_at(trie, depth - 1), level_at(trie, depth)
-    for walk in range(live + _LAG):
+    lag = min(_LAG, live)
+    for walk in range(live + lag):
         if walk < live:
             at = walks.indices[walk]
             context = signed(walks.slots[walk])
             backoff, search = _back_off(trie, above, level, context, signed(ids[at]))
             scores.log_probs[at] = backoff + (0.0 if len(trie.floor) else scores.log_probs[at])
             keep_search(walks.searches, walk, search)
-        if walk >= _LAG:
-            ready = unsigned(walk - _LAG)
+        if walk >= lag:
+            ready = unsigned(walk - lag)
             at = walks.indices[ready]
-            search = kept_search(walks.searches, walk - _LAG)
+            search = kept_search(walks.searches, walk - lag)
             walks.slots[ready], scores.log_probs[at], matched = _match(
                 trie, level, search, signed(ids[at]), scores.log_probs[at]
             )

@@ -199,15 +199,15 @@ def _lengthen(
         walks.keys[unsigned(queued)] = chained(walks.keys[walk], number_of(model, earliest))
         queued += (earliest != NO_WORD) & (max(scores.lengths[unsigned(at - 1)], 1) >= length - 1)
 
-    live = 0
-    for walk in range(queued + _LAG):
+    live, lag = 0, min(_LAG, queued)
+    for walk in range(queued + lag):
         if walk < queued:
             walks.keys[WINDOW + walk] = home(model, table, walks.keys[walk])
-        if walk < _LAG:
+        if walk < lag:
             continue
-        ready = unsigned(walk - _LAG)
+        ready = unsigned(walk - lag)
         at, key = signed(walks.indices[ready]), walks.keys[ready]
-        entry, found = probe(model, table, signed(walks.keys[WINDOW + walk - _LAG]), key)
+        entry, found = probe(model, table, signed(walks.keys[WINDOW + walk - lag]), key)
         if found:
             stored = model.values[unsigned(entry + KEY_CELLS)]
             scores.log_probs[unsigned(at)], scores.lengths[unsigned(at)] = -abs(stored), length

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ngramkit.system.arrays import U8
 from ngramkit.system.binding import bound
-from ngramkit.system.intrinsics import VECTOR_BYTES, lanes_at_least, trailing_zeros
+from ngramkit.system.intrinsics import VECTOR_BYTES, lanes_at_least, load8, trailing_zeros
 from ngramkit.system.jit import brief_kernel, helper, kernel, signed, unsigned
 from ngramkit.text.blocks import PADDING
 
@@ -25,7 +25,6 @@ _CLASS = 0xFF
 _TRAITS = np.zeros(0x110000, np.uint16)
 _LEARNED = set(map(chr, range(0x80)))
 _FENCE, _SPACE = 0xFF, ord(" ")  # UTF-8 never has the first
-_LEAST_CODES = np.array([0, 0, 0x80, 0x800, 0x1_0000])  # by length: the shortest form is required
 _LONG_RUN = re.compile(r"[^\w\s]{500,}")
 
 
@@ -109,41 +108,62 @@ def _composing_pairs() -> tuple[set[str], set[str]]:
 @helper
 def character_at(data: Any, at: int) -> tuple[int, int]:
     """Return a code point and its length in bytes. What is not UTF-8 gives a surrogate."""
-    lead = signed(data[unsigned(at)])
+    four = signed(load8(data, at))
+    lead, second, third, fourth = (
+        four & 0xFF,
+        four >> 8 & 0x3F,
+        four >> 16 & 0x3F,
+        four >> 24 & 0x3F,
+    )
     if lead < 0x80:
         return lead, 1
-    size = 2 + (lead >= 0xE0) + (lead >= 0xF0)
-    code, is_sound = lead & (0x7F >> size), 0xC0 <= lead < 0xF8
-    for index in range(1, size):
-        byte = signed(data[unsigned(at + index)])
-        code, is_sound = code << 6 | byte & 0x3F, is_sound & (byte >> 6 == 2)
-    return (code, size) if is_sound and _LEAST_CODES[size] <= code < 0x110000 else (0xD800, 1)
+    if four & 0xC0E0 == 0x80C0 and lead >= 0xC2:
+        return (lead & 0x1F) << 6 | second, 2
+    code = (lead & 0x0F) << 12 | second << 6 | third
+    if four & 0xC0_C0F0 == 0x80_80E0 and code >= 0x800:
+        return code, 3
+    code = code << 6 | fourth
+    if four & 0xC0C0_C0F8 == 0x8080_80F0 and 0x1_0000 <= code < 0x11_0000:
+        return code, 4
+    return 0xD800, 1
 
 
 @helper
 def first_suspect(rule: Suspects, data: Any, at: int, end: int) -> int:
-    """Return where the first suspect character from `at` on is in a padded text, or `end`."""
-    before = _JOINABLE
-    while at < end:
-        if data[unsigned(at)] < 0x80:
-            at, before = at + trailing_zeros(lanes_at_least(data, at, 0x80)), _JOINABLE
-            continue
-        code, size = character_at(data, at)
-        own = signed(rule.traits[unsigned(code)])
-        if own & (_SEEN | rule.unwanted) != _SEEN:
-            return at
-        if own & (_JOINS | _CLASS) and rule.unwanted & UNNORMAL:
-            may_join = own & _JOINS and before & (_JOINABLE | _CLASS)
-            if may_join or 0 < own & _CLASS < before & _CLASS:
-                return at
-        at, before = at + size, own
+    """Return where the first suspect character from `at` on is in a padded text, or `end`.
+
+    It goes from one character outside ASCII to the next by a mask, so spaces mispredict nothing.
+    """
+    before, after = _JOINABLE, at  # the last such character's traits, and where it ends
+    for first in range(at, end, VECTOR_BYTES):
+        lanes = lanes_at_least(data, first, 0x80) & ~unsigned((1 << max(after - first, 0)) - 1)
+        while lanes:
+            lane = trailing_zeros(lanes)
+            if first + lane >= end:
+                return end
+            code, size = character_at(data, first + lane)
+            own = signed(rule.traits[unsigned(code)])
+            if own & (_SEEN | rule.unwanted) != _SEEN:
+                return int(first + lane)
+            if own & (_JOINS | _CLASS) and rule.unwanted & UNNORMAL:
+                before = before if after == first + lane else _JOINABLE
+                may_join = own & _JOINS and before & (_JOINABLE | _CLASS)
+                if may_join or 0 < own & _CLASS < before & _CLASS:
+                    return int(first + lane)
+            before, after = own, first + lane + size
+            lanes &= ~(unsigned((1 << size) - 1) << unsigned(lane))
     return end
+
+
+@helper
+def has_suspect(rule: Suspects, data: bytes) -> bool:
+    end = len(data) - VECTOR_BYTES
+    return first_suspect(rule, data, signed(0), end) < end
 
 
 @brief_kernel
 def _has_suspect(rule: Any, data: bytes) -> bool:
-    end = len(data) - VECTOR_BYTES
-    return first_suspect(rule[0], data, signed(0), end) < end
+    return has_suspect(rule[0], data)
 
 
 @kernel

@@ -66,7 +66,7 @@ class Tokenizer:
         """Return a block's checked bytes, ready to be split, and the rule to split them by."""
         data = block.data.lower() if self.lowercase else block.data
         if not data.isascii():
-            if self._normalises and not block.presplit and BOM_UTF8 in data:
+            if self._normalises and not block.presplit and BOM_UTF8[0] in data:
                 # It opens a line wherever files were joined, or were split into a list.
                 data = data.removeprefix(BOM_UTF8).replace(b"\n" + BOM_UTF8, b"\n")
             clean = self.word if block.presplit else self._cleaned
