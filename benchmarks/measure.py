@@ -1,5 +1,6 @@
 """Timing rivals side by side, and publishing the tables."""
 
+import compileall
 import os
 import shutil
 import statistics
@@ -14,6 +15,9 @@ from typing import NamedTuple
 NGRAMKIT = str(Path(sys.executable).with_name("ngramkit"))
 DOCS = Path(__file__).parents[1] / "docs"
 _KEPT_OUTPUT_BYTES = 1 << 20
+
+# As `pip install` does. An editable install may otherwise parse its sources on every run.
+compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
 
 Command = Sequence[str | Path]
 

@@ -1,5 +1,6 @@
 """Exact, fast n-gram language models: `train` one or `load` one, then score, predict, generate."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -90,7 +91,13 @@ _HOME_MODULES = {
 def __getattr__(name: str) -> object:
     if name not in _HOME_MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"{__name__}.{_HOME_MODULES[name]}"), name)
+    was_collecting = gc.isenabled()
+    gc.disable()  # importing Numba makes many objects, and none is garbage
+    try:
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOME_MODULES[name]}"), name)
+    finally:
+        if was_collecting:
+            gc.enable()
     return value
 
 

@@ -135,9 +135,9 @@ def _id_of(fixed: _Fixed, word: Any) -> int:
         lowers, bits = fixed.suspects.unwanted & UPPER != 0, 0
         for index in range(size):
             byte = signed(typed[index])
-            data[index] = byte | _LOWER_CASE * (lowers & (_CAPITAL_A <= byte <= _CAPITAL_Z))
+            is_lowered = lowers & (_CAPITAL_A <= byte <= _CAPITAL_Z)
+            store8(data, index, unsigned(byte | _LOWER_CASE * is_lowered))  # and zeros after it
             bits |= byte
-        store8(data, size, unsigned(0))  # a last character is read with what follows it
         if bits >= 0x80 and first_suspect(fixed.suspects, data, signed(0), size) < size:
             return _UNREADABLE
     return int(max(find_word(fixed.words, data, size), UNK))

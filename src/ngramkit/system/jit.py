@@ -25,6 +25,7 @@ from ngramkit.system.outputs import atomic_output
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
+_HELPER_OPTIONS = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
 
 # Numba mixes int64 and uint64 into floats, checks signed indices for wrap-around, and compiles a
 # helper anew for each integer type. So kernels compute with `signed` and index with `unsigned`.
@@ -54,8 +55,22 @@ def brief_kernel(function: _Function) -> _Function:
 
 def helper(function: _Function) -> _Function:
     """Compile a function that only kernels call. It is inlined into them."""
-    options = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
-    return cast(_Function, numba.njit(**options)(function))
+    return cast(_Function, _Helper(function))
+
+
+class _Helper:
+    """Makes its dispatcher when a kernel is compiled, so that cached runs do not wait for it."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @functools.cached_property
+    def _dispatcher(self) -> Any:
+        return numba.njit(**_HELPER_OPTIONS)(self._function)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return numba.typeof(self._dispatcher)
 
 
 def by_class(implementations: Mapping[type, Any]) -> Callable[..., Any]:
@@ -68,7 +83,7 @@ def by_class(implementations: Mapping[type, Any]) -> Callable[..., Any]:
         chosen = implementations[first.instance_class]
         return lambda first, *others: chosen(first, *others)
 
-    overload(generic, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(choose)
+    overload(generic, jit_options=_HELPER_OPTIONS, strict=False)(choose)
     return generic
 
 

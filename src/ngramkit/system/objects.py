@@ -6,6 +6,7 @@ Only functions of Python's stable interface are called.
 
 from typing import Any
 
+import numba
 from numba import types
 from numba.core import cgutils
 from numba.extending import NativeValue, box, models, register_model, typeof_impl, unbox
@@ -24,7 +25,7 @@ class _ObjectType(types.Opaque):  # type: ignore[misc]
 
 
 _OBJECT = _ObjectType("PythonObject")
-_BYTES = types.Array(types.uint8, 1, "C")
+_BYTES = numba.typeof(b"")  # so that helpers need not be compiled for another type
 register_model(_ObjectType)(models.OpaqueModel)
 typeof_impl.register(PythonObject)(lambda value, context: _OBJECT)
 unbox(_ObjectType)(lambda kind, value, context: NativeValue(value))
@@ -103,7 +104,7 @@ def copied(_: Any, value: Any) -> Any:
 
 @operation
 def stack_bytes(_: Any) -> Any:
-    """Return `STACK_BYTES` of scratch that last until the calling function returns."""
+    """Return `STACK_BYTES` of scratch for `store8`, which last until the caller returns."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = cgutils.alloca_once(builder, cgutils.int8_t, size=STACK_BYTES)
