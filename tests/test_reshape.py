@@ -10,7 +10,7 @@ from corpora import THREE_LINES, generated
 
 import ngramkit
 from ngramkit.reshape import mixing
-from ngramkit.reshape.graph import linked
+from ngramkit.reshape.linking import linked
 from ngramkit.reshape.usage import usage
 from ngramkit.smoothing.methods import METHODS
 

@@ -8,15 +8,19 @@ for every history. Fitted ones favour the models that know the history best:
     weight_i(h) ~ exp(a_i + b log p_i(h) + c log backoff_i(h))
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ngramkit.errors import ModelFileError, OptionError
-from ngramkit.reshape.graph import Links, Numbers, as_tables, linked
+from ngramkit.reshape.graph import Links, Numbers, as_tables
+from ngramkit.reshape.linking import linked
 from ngramkit.reshape.usage import unlisted_mass
-from ngramkit.system.arrays import F64, U32
+from ngramkit.system.arrays import F32, F64, U32
+from ngramkit.system.jit import kernel
 from ngramkit.tables.lists import indices_among, ngram_keys
 from ngramkit.tables.tables import Tables
 from ngramkit.text.markers import BOS, NO_WORD, UNK
@@ -34,30 +38,43 @@ def mix(
 ) -> Tables:
     tokenizer, (vocabulary, ids) = _shared_tokenizer(models), _all_words(models)
     graph, numbers = linked(models, ids, len(vocabulary), threads)
+    shares: Iterable[Any]  # per order: by model, and by context unless they are all alike
     if dev is None:
         assert weights is not None
-        shares = [weights[:, None]] * len(graph)
+        shares = [weights[:, None].astype(np.float32)] * len(graph)
         facts = {"weights": weights.tolist()}
     else:
         text = framed_ids(dev, tokenizer, vocabulary.find, models[0].boundaries)
-        features = _history_features(graph, numbers)
-        met = _meet(graph, numbers, features, text)
+        met = _meet(graph, numbers, _history_features(graph, numbers), text)
         parameters = _fit(*met)
-        shares = [_weights(parameters, own) for own in features]
+        shares = map(
+            partial(_weights, parameters.astype(np.float32)), _history_features(graph, numbers)
+        )
         facts = {"mean_weights": _weights(parameters, met[1]).mean(axis=1).round(4).tolist()}
-
-    probs, leftovers = [], []
-    for depth, links in enumerate(graph):
-        own, rest = np.zeros(len(links.words)), np.zeros(links.context_count)
-        for model, share in zip(numbers, shares[depth], strict=True):
-            own += share.take(links.parents, mode="clip") * model.probs[depth]
-            if depth:
-                rest += share * model.backoffs[depth] * unlisted_mass(links, model.probs[depth - 1])
-        totals = np.maximum(links.sums(own) + rest, 1e-300)  # near 1, if the models' are
-        probs.append(own / totals.take(links.parents))
-        leftovers.append(rest / totals)
+    orders = [_mixed(graph, numbers, depth, own) for depth, own in enumerate(shares)]
+    del numbers
+    probs, leftovers = map(list, zip(*orders, strict=True))
     like = replace(models[0], vocabulary=vocabulary, tokenizer=tokenizer, training={"mixed": facts})
     return as_tables(graph, probs, leftovers, like, threads)
+
+
+def _mixed(graph: list[Links], numbers: list[Numbers], depth: int, shares: F32) -> tuple[F32, F32]:
+    """Return an order's probabilities, and its contexts' leftovers."""
+    links = graph[depth]
+    probs, rest = np.zeros(len(links.words), np.float32), np.zeros(links.context_count, np.float32)
+    for model, share in zip(numbers, shares, strict=True):
+        _add_shares(links.parents, share, model.probs[depth], probs)
+        if depth:
+            rest += share * model.backoffs[depth] * unlisted_mass(links, model.probs[depth - 1])
+    totals = np.maximum(links.sums(probs) + rest, 1e-30).astype(np.float32)  # near 1, if theirs are
+    probs /= totals[links.parents]
+    return probs, rest / totals
+
+
+@kernel
+def _add_shares(parents: U32, shares: F32, own: F32, probs: F32) -> None:
+    for index in range(len(probs)):
+        probs[index] += shares[min(parents[index], len(shares) - 1)] * own[index]
 
 
 def _shared_tokenizer(models: Sequence[Tables]) -> Tokenizer:
@@ -84,9 +101,9 @@ def _all_words(models: Sequence[Tables]) -> tuple[Vocabulary, list[U32]]:
     return vocabulary, ids
 
 
-def _history_features(graph: list[Links], numbers: list[Numbers]) -> list[F64]:
-    """Per order: by feature, model and context."""
-    features = [np.zeros((2, len(numbers), 1))]
+def _history_features(graph: list[Links], numbers: list[Numbers]) -> Iterator[F32]:
+    """Yield each order's, by feature, model and context."""
+    yield (shorter := np.zeros((2, len(numbers), 1), np.float32))
     for depth, links in enumerate(graph[:-1]):
         own = np.array(
             [[m.probs[depth] for m in numbers], [m.backoffs[depth + 1] for m in numbers]]
@@ -94,14 +111,13 @@ def _history_features(graph: list[Links], numbers: list[Numbers]) -> list[F64]:
         if depth == 0:
             own[0, :, BOS] = 1
         np.log(np.maximum(own, _LEAST_PROB, out=own), out=own)
-        own[0] += features[-1][0].take(links.parents, axis=1)
-        own[1] += features[-1][1].take(links.suffixes, axis=1)
-        features.append(own)
-    return features
+        own[0] += shorter[0].take(links.parents, axis=1)
+        own[1] += shorter[1].take(links.suffixes, axis=1)
+        yield (shorter := own)
 
 
 def _meet(
-    graph: list[Links], numbers: list[Numbers], features: list[F64], ids: U32
+    graph: list[Links], numbers: list[Numbers], features: Iterator[F32], ids: U32
 ) -> tuple[F64, F64]:
     """Return each model's probability for each token, and the features of its longest context."""
     is_scored = (ids != BOS) & (ids != NO_WORD)
@@ -115,17 +131,17 @@ def _meet(
         for model, own in zip(numbers, probs, strict=True):
             own[tokens] *= model.backoffs[depth][contexts]
             own[tokens[is_listed]] = model.probs[depth][ngrams[is_listed]]
-        met[:, :, tokens] = features[depth][:, :, contexts]
+        met[:, :, tokens] = next(features)[:, :, contexts]
         goes_on = is_listed & np.append(is_scored, False)[tokens + 1]
         tokens, contexts = tokens[goes_on] + 1, ngrams[goes_on]
     is_scored &= probs.any(axis=0) & (ids != UNK)  # what models give <unk> is mostly custom
     return probs[:, is_scored], met[:, :, is_scored]
 
 
-def _weights(parameters: F64, features: F64) -> F64:
+def _weights(parameters: Any, features: Any) -> Any:
     scores = parameters[2:, None] + parameters[0] * features[0] + parameters[1] * features[1]
     weights = np.exp(scores - scores.max(axis=0))
-    return np.asarray(weights / weights.sum(axis=0))
+    return weights / weights.sum(axis=0)
 
 
 def loss(parameters: F64, probs: F64, features: F64) -> tuple[float, F64]:

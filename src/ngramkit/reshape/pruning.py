@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ngramkit.errors import OptionError, require_positive, require_whole
-from ngramkit.reshape.graph import Links, as_tables, linked
+from ngramkit.reshape.graph import Links, as_tables
+from ngramkit.reshape.linking import linked
 from ngramkit.reshape.usage import Usage, refitted, unlisted_mass, usage
 from ngramkit.system.arrays import F64
 from ngramkit.system.jit import kernel
@@ -61,7 +62,10 @@ def prune(tables: Tables, size: int | None, threshold: float | None, threads: in
             if not size and goal > before * _SETTLED:
                 break
     model.refit()
-    pruned = as_tables(model.graph, model.probs, model.leftovers, tables, threads)
+    probs, leftovers = (
+        [x.astype(np.float32) for x in own] for own in (model.probs, model.leftovers)
+    )
+    pruned = as_tables(model.graph, probs, leftovers, tables, threads)
     goal_given = {"size": size} if size else {"threshold": threshold}
     return replace(pruned, training=tables.training | {"pruned": goal_given})
 
@@ -82,7 +86,7 @@ class _Shrinking:
         words = np.arange(len(tables.vocabulary), dtype=np.uint32)
         self.graph, (numbers,) = linked([tables], [words], len(words), threads)
         self._used, self._threads = usage(self.graph, numbers, tables.boundaries), threads
-        self.probs = numbers.probs
+        self.probs = [probs.astype(np.float64) for probs in numbers.probs]
         self.leftovers = [np.zeros(1)] + [
             numbers.backoffs[depth] * unlisted_mass(links, self.probs[depth - 1])
             for depth, links in enumerate(self.graph[1:], 1)

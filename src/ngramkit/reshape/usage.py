@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ngramkit.reshape.graph import Links, Numbers
-from ngramkit.system.arrays import F64
+from ngramkit.system.arrays import F32, F64
 from ngramkit.system.intrinsics import prefetch
 from ngramkit.system.jit import kernel, unsigned
 from ngramkit.text.markers import BOS, EOS
@@ -36,7 +36,9 @@ def usage(graph: list[Links], model: Numbers, boundaries: bool) -> list[Usage]:
         arriving = graph[depth - 1].sums_by_suffix(backoffs) if depth else arriving
         # A trace of the model itself decides wherever text never comes.
         rest = np.maximum(1 - links.sums(model.probs[depth]), 0) * (depth > 0)
-        orders.append(Usage(used_here + _TINY * model.probs[depth], backoffs + _TINY * rest))
+        orders.append(
+            Usage(used_here + np.float64(_TINY) * model.probs[depth], backoffs + _TINY * rest)
+        )
     return orders[::-1]
 
 
@@ -70,7 +72,7 @@ def _used(graph: list[Links], model: Numbers, visits: list[F64]) -> list[F64]:
 
 
 @kernel
-def _use(links: Links, weights: F64, probs: F64, backoffs: F64, used: F64, overruled: F64) -> None:
+def _use(links: Links, weights: F64, probs: F32, backoffs: F32, used: F64, overruled: F64) -> None:
     """`used` comes in as what is overruled on this order."""
     for index in range(len(used)):
         prefetch(overruled, links.suffixes[unsigned(min(index + _AHEAD, len(used) - 1))])
@@ -79,7 +81,7 @@ def _use(links: Links, weights: F64, probs: F64, backoffs: F64, used: F64, overr
         overruled[links.suffixes[index]] += weights[parent] * backoffs[parent]
 
 
-def unlisted_mass(upper: Links, probs: F64) -> F64:
+def unlisted_mass(upper: Links, probs: F32 | F64) -> F64:
     """Return, per context of `upper`, what the shorter context gives to the words that it lacks."""
     masses = np.ones(upper.context_count)
     _subtract_listed(upper, probs, masses)
@@ -87,7 +89,7 @@ def unlisted_mass(upper: Links, probs: F64) -> F64:
 
 
 @kernel
-def _subtract_listed(upper: Links, probs: F64, masses: F64) -> None:
+def _subtract_listed(upper: Links, probs: F32 | F64, masses: F64) -> None:
     for index in range(len(upper.words)):
         prefetch(probs, upper.suffixes[unsigned(min(index + _AHEAD, len(upper.words) - 1))])
         parent = upper.parents[index]

@@ -39,18 +39,18 @@ class Numbered(NamedTuple):
     def ids(self, part: slice) -> U32:
         numbers = self.numbers[part]
         ids = np.empty_like(numbers)
-        _translate(numbers, self.ids_by_number, ids)
+        translate(numbers, self.ids_by_number, ids)
         return ids
 
     def drained(self, threads: int) -> U32:
         """Return all the ids. Pieces are dropped on the way, so that memory does not double."""
         ids, pieces = mapped_zeros(len(self.numbers), np.uint32), self.numbers.pieces
 
-        def translate(index: int) -> None:
-            _translate(read(pieces[index]), self.ids_by_number, ids[self.numbers.starts[index] :])
+        def drain(index: int) -> None:
+            translate(read(pieces[index]), self.ids_by_number, ids[self.numbers.starts[index] :])
             pieces[index] = ids[:0].copy()
 
-        run_all(translate, range(len(pieces)), threads)
+        run_all(drain, range(len(pieces)), threads)
         return ids
 
 
@@ -183,6 +183,6 @@ def _number_block(
 
 
 @kernel
-def _translate(numbers: U32, ids_by_number: U32, ids: U32) -> None:
+def translate(numbers: U32, ids_by_number: U32, ids: U32) -> None:
     for index in range(len(numbers)):
         ids[index] = ids_by_number[numbers[index]]
