@@ -1,13 +1,16 @@
 """Mutated files give a result or our own error. NGRAMKIT_FUZZ_ROUNDS makes the run longer."""
 
 import contextlib
+import faulthandler
 import gzip
 import json
 import os
 import random
+import sys
 import warnings
 from pathlib import Path
 
+import psutil
 import pytest
 from corpora import as_file, generated
 
@@ -17,34 +20,23 @@ from ngramkit.probing_model import ProbingModel
 ROUNDS = int(os.environ.get("NGRAMKIT_FUZZ_ROUNDS", 150))
 TEXT = generated(0, 12, 9, 5)
 SNIPPETS = [
-    *(
-        b"\n",
-        b"\r",
-        b"\t",
-        b" ",
-        b"\0",
-        b"\xff",
-        b"\xef\xbb\xbf",
-        b"\x1e",
-        b"\x1f",
-        b"|||",
-        b'"',
-        b"{",
-    ),
-    *(
-        b"<s>",
-        b"</s>",
-        b"<unk>",
-        b"nan",
-        b"-inf",
-        b"1e999",
-        b"-",
-        b"9" * 30,
-        b"\\end\\",
-        b"\\2-grams:",
-    ),
-    *(b"\xff\xff\xff\x7f", bytes(8)),
+    *b'\n,\r,\t, ,\0,\xff,\xef\xbb\xbf,\xcc\x81,\x1e,\x1f,|||,",{,-,\xff\xff\xff\x7f'.split(b","),
+    *rb"<s> </s> <unk> nan -inf 1e999 \end\ \2-grams:".split(),
+    b"9" * 30,
+    bytes(8),
 ]
+
+
+@pytest.fixture(autouse=True)
+def caps():
+    """A huge allocation raises an error that is not ours, and a hang ends the run."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**31, before[1]))
+    faulthandler.dump_traceback_later(300 + ROUNDS, exit=True, file=sys.__stderr__)
+    yield
+    faulthandler.cancel_dump_traceback_later()
+    resource.setrlimit(resource.RLIMIT_AS, before)
 
 
 def mutated(data, rng, keep_size):
@@ -61,13 +53,15 @@ def use_model(path, _):
     model = ngramkit.load(path, verify=False)
     model.score_batch(TEXT)
     model.predict(TEXT[0])
-    model.generate(2, max_words=5, seed=0)
+    for options in ({}, {"top_k": 3}, {"top_p": 0.8}):
+        model.generate(2, max_words=5, seed=0, **options)
     model.evaluate(TEXT)
     if isinstance(model, ProbingModel):
         return  # it cannot list its n-grams
     str(model.explain(TEXT[0]))
     model.save(path.with_name("out.arpa"))
     model.save(path.with_name("out.bin"))
+    ngramkit.mix([model, model], [1, 2])
     model.prune(threshold=1e-3).save(path.with_name("out.ngk"), bits=4)
 
 

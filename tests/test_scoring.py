@@ -4,6 +4,7 @@ import itertools
 import math
 import multiprocessing
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -150,13 +151,49 @@ def test_a_generator_may_reuse_its_list(model, held_out):
     assert model.score_batch(sentences()).tolist() == model.score_batch(held_out).tolist()
 
 
-def test_threads_share_a_model(model, held_out):
-    expected = [model.token_scores(line) for line in held_out] * 50
-    with ThreadPoolExecutor(6) as pool:
-        assert list(pool.map(model.token_scores, held_out * 50)) == expected
+def test_many_threads_share_a_fresh_model(stored, held_out):
+    def use(model, seed):
+        line = held_out[seed % len(held_out)]
+        return (
+            model.score(line),
+            model.token_scores(line),
+            model.score_batch([line]).tolist(),
+            [model.advance(model.start(), word) for word in line.split()],
+            model.predict(line, 3),
+            model.generate(
+                2, seed=seed, max_words=9, **[{}, {"top_k": 4}, {"top_p": 0.9}][seed % 3]
+            ),
+        )
+
+    fresh, interval = pickle.loads(pickle.dumps(stored)), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(32) as pool:
+            found = list(pool.map(use, [fresh] * 300, range(300)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert found == [use(stored, seed) for seed in range(300)]
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("word", ["w0", "e\u0301", "w" * 192, "w" * 193, "", 7, np.str_("w0")])
+def test_advancing_leaks_nothing_and_changes_no_state(word):
+    model = ngramkit.train(["w0 é 7", "w" * 192, "w" * 193], 3)
+    state = model.start()
+    before, (log_prob, after) = bytes(state), model.advance(state, word)
+    assert log_prob == model.token_scores([word or "?"])[0].log_prob
+    assert (word in model) == bool(word)
+    assert (type(after), hash(after)) == (ngramkit.State, hash(bytes(after)))
+
+    def held():
+        return [*map(sys.getrefcount, (state, ngramkit.State)), sys.getallocatedblocks() // 5000]
+
+    first = held()
+    for _ in range(30_000):
+        model.advance(state, word)
+    assert np.abs(np.subtract(held(), first)).max() <= 1
+    assert bytes(state) == before
+
+
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_worker_processes(method, model, model_file, held_out):
     many = held_out * 100

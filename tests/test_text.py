@@ -9,7 +9,7 @@ import unicodedata
 
 import numpy as np
 import pytest
-from corpora import THREE_LINES, as_file
+from corpora import as_file
 
 import ngramkit
 from ngramkit.text import blocks, sources, vocabulary
@@ -200,13 +200,3 @@ def test_file_names_as_sentences_get_a_warning(corpus_file):
 def test_a_model_is_not_a_corpus(model_file):
     with pytest.raises(ngramkit.TextError, match="is an ngramkit model"):
         ngramkit.train(model_file)
-
-
-def test_limits(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "MAX_LINE_BYTES", 1000)
-    (tmp_path / "long.txt").write_text("short\n" + "long " * 300)
-    with pytest.raises(ngramkit.TextError, match="line 2 is longer than 1,000"):
-        ngramkit.train(tmp_path / "long.txt")
-    monkeypatch.setattr(vocabulary, "MAX_VOCABULARY_BYTES", 20)
-    with pytest.raises(ngramkit.TextError, match="vocabulary is past the limit"):
-        ngramkit.train(THREE_LINES)

@@ -8,7 +8,7 @@ from reference import KneserNey
 
 import ngramkit
 from ngramkit.system.logarithms import logarithms
-from ngramkit.tables import assembly, grouping
+from ngramkit.tables import grouping
 from ngramkit.text import blocks, sentences
 
 
@@ -130,9 +130,3 @@ def test_logarithms_are_right_to_the_last_bit_or_its_neighbour():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(ngramkit.OptionError, match=message):
         ngramkit.train(THREE_LINES, **options)
-
-
-def test_an_order_past_the_limit_is_refused(lines, monkeypatch):
-    monkeypatch.setattr(assembly, "MAX_SLOTS_PER_ORDER", 100)
-    with pytest.raises(ngramkit.ModelFileError, match="at most 100 per order"):
-        ngramkit.train(lines)

@@ -50,9 +50,7 @@ def warn(message: str) -> None:
 
 def require_whole(name: str, value: object, least: int, most: int | None = None) -> int:
     """Return an option that must be a whole number in a range."""
-    if isinstance(value, Integral) and least <= int(value) <= (
-        int(value) if most is None else most
-    ):
+    if isinstance(value, Integral) and least <= int(value) and (most is None or int(value) <= most):
         return int(value)
     bounds = f"of {least} or more" if most is None else f"from {least} to {most}"
     raise OptionError(f"{name} is {value!r}. Give a whole number {bounds}.")

@@ -82,8 +82,7 @@ class Model:
         except NgramkitError as error:
             raise OSError(f"Cannot read model: {error}") from error
         self._short_line = self._model._scorer.short_line
-        self._advance = self._model._stepper.advance
-        self._knows = self._model._stepper.knows.typed
+        self._stepper = self._model._stepper
         self._no_context = self._model.start(bos=False)
 
     @property
@@ -125,22 +124,22 @@ class Model:
 
     def BaseScore(self, in_state: State, word: str, out_state: State) -> float:
         """Return a word's score after `in_state`, and put the state after it in `out_state`."""
-        state = in_state._content or self._no_context
-        log_prob, out_state._content = self._advance.typed(state, word) or self._advance(
-            state, word
-        )
-        return 0.0 if word == "<s>" else float(log_prob)
+        state, advance = in_state._content or self._no_context, self._stepper.advance
+        log_prob: float
+        log_prob, out_state._content = advance.typed(state, word) or advance(state, word)
+        return 0.0 if word == "<s>" else log_prob
 
     def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
-        state, advance = in_state._content or self._no_context, self._model._stepper.advance_fully
+        state, advance = in_state._content or self._no_context, self._stepper.advance_fully
         log_prob, out_state._content, length, oov = advance.typed(state, word) or advance(
             state, word
         )
         return tuple.__new__(FullScoreReturn, (0.0 if word == "<s>" else log_prob, length, oov))
 
     def __contains__(self, word: str | bytes) -> bool:
-        if (is_known := self._knows(word)) is not None:
-            return bool(is_known)
+        is_known: bool | None = self._stepper.knows.typed(word)
+        if is_known is not None:
+            return is_known
         return (word.decode(errors="replace") if isinstance(word, bytes) else word) in self._model
 
     def __repr__(self) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from ngramkit.errors import OptionError, TextError, require_whole, warn
 from ngramkit.generation.prediction import Best, best_among, empty_best
 from ngramkit.generation.sampler import Sampling, sampling
+from ngramkit.limits import MAX_GENERATED
 from ngramkit.results import (
     Base,
     Evaluation,
@@ -227,7 +228,7 @@ class LanguageModel(ABC):
                 f"the prompt has {marker.pop()} in it. Give the start of one sentence."
             )
         state = self._state_after([RESERVED_WORDS[BOS], *opening]) if opening else self.start()
-        endings = self._endings(state, require_whole("count", count, 0), how)
+        endings = self._endings(state, require_whole("count", count, 0, MAX_GENERATED), how)
         if should_end and any(
             len(e) > max_words and e.count(" ") + 1 >= max_words for e in endings
         ):

@@ -18,8 +18,9 @@ from ngramkit.system.jit import kernel, signed
 from ngramkit.tables import probing
 from ngramkit.tables.engine import Engine
 from ngramkit.tables.tables import Tables
+from ngramkit.text.collecting import WordCollector
 from ngramkit.text.tokenizers import Tokenizer
-from ngramkit.text.vocabulary import Vocabulary, WordCollector
+from ngramkit.text.vocabulary import Vocabulary
 
 _AHEAD = 16
 Reopening = tuple[Callable[..., Model], tuple[object, ...]]

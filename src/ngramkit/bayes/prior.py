@@ -19,12 +19,12 @@ from ngramkit.smoothing.recipe import smoothed
 from ngramkit.smoothing.rules import Alpha
 from ngramkit.system.threads import thread_count
 from ngramkit.system.workshop import Workshop
+from ngramkit.text.collecting import WordCollector
 from ngramkit.text.corpus import read_corpus
 from ngramkit.text.markers import BOS, EOS, RESERVED_WORDS, UNK
 from ngramkit.text.sentences import Sentence
 from ngramkit.text.sources import Text
 from ngramkit.text.tokenizers import WHITESPACE
-from ngramkit.text.vocabulary import WordCollector
 
 
 class DirichletPrior:

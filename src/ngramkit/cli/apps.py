@@ -15,8 +15,6 @@ from ngramkit.text.display import as_cell, json_for_terminal, shown, shown_in_bu
 if TYPE_CHECKING:
     from ngramkit.apps.tuning import Tuned
 
-_FILE = click.Path(readable=False, path_type=Path)
-
 
 def _print_json(**fields: Any) -> None:
     fields = {name: None if value == -math.inf else value for name, value in fields.items()}
@@ -34,17 +32,19 @@ def _report(tuned: "Tuned", metric: str) -> None:
 
 @click.command()
 @arguments.model_argument
-@click.argument("paths", metavar="FRAMES...", nargs=-1, required=True, type=_FILE)
-@click.option("--labels", required=True, type=_FILE, help="A JSON list, or a vocab.json.")
+@click.argument("paths", metavar="FRAMES...", nargs=-1, required=True, type=arguments.FILE)
+@click.option("--labels", required=True, type=arguments.FILE, help="A JSON list, or a vocab.json.")
 @click.option("--blank", default=0, help="The blank label's number.")
 @click.option("--alpha", default=0.5, help="The language model's weight.")
 @click.option("--beta", default=1.5, help="The bonus for each word.")
 @click.option("--beam", default=100, help="Readings to keep.")
-@click.option("--hotwords", type=_FILE, help="Words to favour.")
+@click.option("--hotwords", type=arguments.FILE, help="Words to favour.")
 @click.option("--hotword-weight", default=5.0, help="The bonus for each of those.")
 @click.option("--closed-vocabulary", is_flag=True, help="Write only known words and hotwords.")
 @click.option("--n-best", type=click.IntRange(min=1), metavar="N", help="Print so many, as JSON.")
-@click.option("--tune", type=_FILE, help="First tune the weights on these names, tabs and texts.")
+@click.option(
+    "--tune", type=arguments.FILE, help="First tune the weights on these names, tabs and texts."
+)
 @arguments.tokenizer_options
 @arguments.threads_option
 def decode(
@@ -64,7 +64,7 @@ def decode(
     from ngramkit.system.threads import map_in_order, thread_count
     from ngramkit.text.sources import read_lines
 
-    names, favoured = files.read_labels(labels), read_lines(hotwords) if hotwords else ()
+    names, favoured = files.read_labels(labels), list(read_lines(hotwords)) if hotwords else ()
     model = ngramkit.load(model_path, tokenizer=tokenizer, lowercase=lowercase, threads=threads)
     decoder = ngramkit.CTCDecoder(names, model, hotwords=favoured, **options)
     if tune:
@@ -118,7 +118,9 @@ def correct(
 @click.option("--alpha", default=0.5, help="The weight of the model's log10 score.")
 @click.option("--beta", default=0.0, help="The bonus for each word.")
 @click.option("--n-best", type=click.IntRange(min=1), metavar="N", help="Print so many, as JSON.")
-@click.option("--tune", type=_FILE, help="First tune the weights on a reference for each list.")
+@click.option(
+    "--tune", type=arguments.FILE, help="First tune the weights on a reference for each list."
+)
 @click.option("--metric", type=click.Choice(["bleu", "wer"]), default="bleu", help="To tune for.")
 @arguments.encoding_option
 @arguments.tokenizer_options
@@ -140,7 +142,7 @@ def rescore(
     rescorer = ngramkit.Rescorer(ngramkit.load(model_path, **loading), alpha, beta)
     lists, threads = with_options(arguments.text_files(texts), encoding), loading["threads"]
     if tune:
-        lists, references = kept_text(lists), read_lines(with_options(tune, encoding))
+        lists, references = kept_text(lists), list(read_lines(with_options(tune, encoding)))
         _report(rescorer.tune(lists, references, metric, threads=threads), metric)
     as_text = shown if sys.stdout.isatty() else str
     for name, hypotheses in rescorer.rescore(lists, n_best or 1, threads=threads):

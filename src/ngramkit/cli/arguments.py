@@ -1,9 +1,6 @@
 """Arguments that several commands share."""
 
-import contextlib
-import os
 import re
-import stat
 import sys
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -12,11 +9,9 @@ from typing import IO, Any
 
 import click
 
-from ngramkit.errors import OptionError, quoted
-from ngramkit.signatures import HEAD_BYTES
-
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+FILE = click.Path(readable=False, path_type=Path)
 model_argument = click.argument("model_path", metavar="MODEL", type=click.Path(readable=False))
 texts_argument = click.argument(
     "texts", metavar="[TEXT]...", nargs=-1, type=click.Path(readable=False, allow_dash=True)
@@ -36,7 +31,7 @@ boundaries_option = click.option(
 dev_option = click.option(
     "--dev",
     metavar="TEXT",
-    type=click.Path(readable=False, path_type=Path),
+    type=FILE,
     help="Held-out text to fit free parameters to.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -47,63 +42,6 @@ def text_files(texts: Sequence[str]) -> list[Path | IO[bytes]]:
     if not texts and sys.stdin.isatty():
         click.echo("Reading sentences from the keyboard. End with Ctrl-D.", err=True)
     return [sys.stdin.buffer if text == "-" else Path(text) for text in texts or ["-"]]
-
-
-def refuse_overwriting(output: Path, inputs: Sequence[Path | IO[bytes]]) -> None:
-    """Refuse an output that is one of the inputs, under any name."""
-    for file in inputs:
-        with contextlib.suppress(OSError):  # a missing file is reported when it is read
-            status = os.stat(file if isinstance(file, Path) else file.fileno())
-            if stat.S_ISREG(status.st_mode) and os.path.samestat(status, output.stat()):
-                raise OptionError(
-                    f"the output {quoted(output)} is also an input, and would be overwritten. "
-                    "Choose another name."
-                )
-
-
-def output_option(help_text: str, *, required: bool) -> Decorator:
-    """`-o`, which KenLM's users know as the order, and so may type twice."""
-    return click.option(
-        *("-o", "--output"),
-        metavar="FILE",
-        multiple=True,
-        required=required,
-        callback=_one_output,
-        help=help_text,
-    )
-
-
-def _one_output(context: click.Context, _: click.Parameter, names: Sequence[str]) -> Path | None:
-    for name in filter(str.isdecimal, names):
-        raise click.UsageError(
-            f"-o names the output file, and {name} looks like an order. "
-            f"Use: {context.command_path} TEXT -n {name} -o FILE"
-        )
-    if len(names) > 1:
-        raise click.UsageError("-o is given more than once.")
-    return output_file(names[0]) if names else None
-
-
-def output_file(name: str) -> Path:
-    if name == "-" or name.endswith(("/", os.sep)):
-        raise click.UsageError(f"the output is {quoted(name)}. Give a file name.")
-    return Path(name)
-
-
-def refuse_replacing_text(
-    output: Path, suffixes: Sequence[str], is_ours: Callable[[bytes], object]
-) -> None:
-    """Catch `-o *.txt`: an existing file may be replaced if its name or content is of our kind."""
-    from ngramkit.system.inputs import open_input
-
-    if output.is_file() and not {*suffixes} & {*output.suffixes}:
-        with open_input(output, OptionError) as existing:
-            head = existing.peek(HEAD_BYTES)
-        if head and not is_ours(head):
-            raise OptionError(
-                f"the output {quoted(output)} holds something else, which would be lost. "
-                f"Choose a name that ends in {suffixes[0]}, or remove it first."
-            )
 
 
 def is_live(file: Path | IO[bytes]) -> bool:
@@ -141,7 +79,7 @@ corpus_options = together(
     field_option,
     click.option(
         "--vocabulary",
-        type=click.Path(readable=False, path_type=Path),
+        type=FILE,
         metavar="FILE",
         help="Other words become <unk>.",
     ),

@@ -7,10 +7,9 @@ from typing import Any
 
 import click
 
-from ngramkit.cli import arguments
+from ngramkit.cli import arguments, outputs
 from ngramkit.limits import MAX_ORDER
 
-_FILE = click.Path(readable=False, path_type=Path)
 _SIZE = re.compile(r"(?i)\d+(\.\d*)?[%bkmgt]?")
 
 
@@ -35,12 +34,14 @@ def _resource_option(*names: str, **settings: Any) -> arguments.Decorator:
 
 @click.command(cls=arguments.CommandWithLists)
 @click.option("-o", "--order", type=click.IntRange(1, MAX_ORDER), required=True, help="Order.")
-@click.option("--text", type=_FILE, help="Read this, and not standard input.")
-@click.option("--arpa", type=_FILE, help="Write this, and not standard output.")
+@click.option("--text", type=arguments.FILE, help="Read this, and not standard input.")
+@click.option("--arpa", type=arguments.FILE, help="Write this, and not standard output.")
 @click.option(
     "--prune", type=arguments.NumberList(int), help="Drop n-grams seen this often or less."
 )
-@click.option("--limit_vocab_file", type=_FILE, help="Drop n-grams with words not in this file.")
+@click.option(
+    "--limit_vocab_file", type=arguments.FILE, help="Drop n-grams with words not in this file."
+)
 @click.option("--discount_fallback", type=arguments.NumberList(float), help="D1 D2 D3, or nothing.")
 @click.option("--skip_symbols", is_flag=True, help="Take <s>, </s> and <unk> as white space.")
 @click.option(
@@ -84,14 +85,15 @@ def lmplz(
     """Train modified Kneser-Ney and write ARPA, with the flags of KenLM's lmplz."""
     from ngramkit.formats.arpa_writer import write_arpa
     from ngramkit.lmplz import train_as_lmplz
-    from ngramkit.system.memory import SMALLEST_BUDGET, parse_size, streaming
+    from ngramkit.system.memory import SMALLEST_BUDGET, parse_size
     from ngramkit.system.outputs import folder_of, output_stream, require_writable
+    from ngramkit.system.paging import streaming
     from ngramkit.system.threads import thread_count
     from ngramkit.system.workshop import open_workshop
 
     files = arguments.text_files([str(text)] if text else [])
     if arpa:
-        arguments.refuse_overwriting(arpa, [*files, *filter(None, [limit_vocab_file])])
+        outputs.refuse_overwriting(arpa, [*files, *filter(None, [limit_vocab_file])])
         require_writable(arpa)
     budget = max(parse_size(memory), SMALLEST_BUDGET) if memory else None
     if temp_prefix and not os.path.isdir(temp_prefix):
@@ -116,4 +118,4 @@ def lmplz(
         )
         with output_stream(arpa) as stream, streaming(tables.trie.cells):
             stream.write(comments.encode() * verbose_header)
-            write_arpa(tables, stream, shop.threads)
+            write_arpa(tables, stream if arpa else outputs.safe_for_terminal(stream), shop.threads)

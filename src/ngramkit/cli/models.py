@@ -9,7 +9,7 @@ from typing import IO, Any
 import click
 
 import ngramkit
-from ngramkit.cli import arguments
+from ngramkit.cli import arguments, outputs
 from ngramkit.errors import quoted
 from ngramkit.limits import MAX_ORDER
 from ngramkit.signatures import model_kind
@@ -19,8 +19,8 @@ from ngramkit.text.display import shown
 def _check_output(output: Path, inputs: Sequence[Path | IO[bytes]]) -> None:
     from ngramkit.system.outputs import require_writable
 
-    arguments.refuse_overwriting(output, inputs)
-    arguments.refuse_replacing_text(output, (".ngk", ".arpa", ".bin", ".binary"), model_kind)
+    outputs.refuse_overwriting(output, inputs)
+    outputs.refuse_replacing_text(output, (".ngk", ".arpa", ".bin", ".binary"), model_kind)
     require_writable(output)
 
 
@@ -57,7 +57,7 @@ def _report(output: Path, model: "ngramkit.Model", started: float) -> None:
     )
 
 
-_output_option = arguments.output_option(
+_output_option = outputs.output_option(
     "ARPA for .arpa (or .arpa.gz and so on), KenLM's for .bin, else ours (.ngk).", required=True
 )
 _size_option = click.option(
@@ -166,7 +166,7 @@ def mix(
 
 @click.command()
 @arguments.model_argument
-@click.argument("output", metavar="OUT", type=arguments.output_file)
+@click.argument("output", metavar="OUT", type=outputs.output_file)
 @click.option("--bits", type=int, metavar="N", help="Quantise our format to so many, such as 8.")
 @arguments.tokenizer_options
 @arguments.encoding_option

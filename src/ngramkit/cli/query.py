@@ -54,9 +54,8 @@ def query(model_path: str, no_markers: bool, unbuffered: bool, levels: tuple[str
     def output(block: Block) -> tuple[bytes, F64]:
         scored = model._score_block(block, framing)
         shown = ("word" in wanted, "sentence" in wanted)
-        return query_lines(block, scored, model._tokenizer, *shown, escaped) if any(
-            shown
-        ) else b"", scored.sums()
+        lines = query_lines(block, scored, model._tokenizer, *shown, escaped) if any(shown) else b""
+        return lines, scored.sums()
 
     live = unbuffered or sys.stdin.isatty()
     blocks = read_text(

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 import ngramkit
-from ngramkit.cli import arguments
+from ngramkit.cli import arguments, outputs
 from ngramkit.results import Evaluation, base_factor
 
 
@@ -107,9 +107,7 @@ def perplexity(
 @click.command("filter")
 @arguments.model_argument
 @arguments.texts_argument
-@arguments.output_option(
-    "Write here, compressed if the name ends in .gz and so on.", required=False
-)
+@outputs.output_option("Write here, compressed if the name ends in .gz and so on.", required=False)
 @click.option("--field", metavar="NAME", default="text", help="The field that holds the text.")
 @click.option("--output-field", metavar="NAME", default="perplexity", help="The field to add.")
 @click.option(
@@ -139,8 +137,8 @@ def filter_command(
 
     files = arguments.text_files(texts)
     if output:
-        arguments.refuse_overwriting(output, [Path(model_path), *files])
-        arguments.refuse_replacing_text(output, (".jsonl", ".json"), re.compile(rb"{").match)
+        outputs.refuse_overwriting(output, [Path(model_path), *files])
+        outputs.refuse_replacing_text(output, (".jsonl", ".json"), re.compile(rb"{").match)
     options["scratch"] = options["scratch"] or folder_of(output)
     kept = read = 0
     with output_stream(output) as stream:

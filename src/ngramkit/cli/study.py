@@ -9,20 +9,17 @@ from typing import Any
 import click
 
 import ngramkit
-from ngramkit.cli import arguments
+from ngramkit.cli import arguments, outputs
 from ngramkit.cli.scores import as_json_object
 from ngramkit.limits import MAX_ORDER
 
-_FILE = click.Path(readable=False, path_type=Path)
 _ORDER = click.IntRange(1, MAX_ORDER)
 
 
 @click.command()
 @arguments.texts_argument
 @click.option("-n", "--order", type=_ORDER, default=3, help="Longest n-gram.")
-@arguments.output_option(
-    "Write here, compressed if the name ends in .gz and so on.", required=False
-)
+@outputs.output_option("Write here, compressed if the name ends in .gz and so on.", required=False)
 @click.option(
     "--top",
     type=click.IntRange(min=0),
@@ -48,8 +45,8 @@ def count(
     if output:
         if top is not None:
             raise click.UsageError("--top prints a part of the counts, and -o saves all. Give one.")
-        arguments.refuse_overwriting(output, files)
-        arguments.refuse_replacing_text(output, (".tsv",), re.compile(rb".*\t\d+\r?\n").match)
+        outputs.refuse_overwriting(output, files)
+        outputs.refuse_replacing_text(output, (".tsv",), re.compile(rb".*\t\d+\r?\n").match)
         require_writable(output)
     counts = ngramkit.count(files, order, threads=threads, **options)
     if output:
@@ -63,9 +60,11 @@ def count(
 @click.command()
 @arguments.model_argument
 @click.argument("sentences", metavar="[SENTENCE]...", nargs=-1)
-@click.option("--corpus", type=_FILE, metavar="TEXT", help="List the n-grams that this text lacks.")
 @click.option(
-    "--html", type=_FILE, metavar="FILE", help="Also write a page, coloured by surprisal."
+    "--corpus", type=arguments.FILE, metavar="TEXT", help="List the n-grams that this text lacks."
+)
+@click.option(
+    "--html", type=arguments.FILE, metavar="FILE", help="Also write a page, coloured by surprisal."
 )
 @arguments.verify_option
 def explain(
@@ -79,18 +78,16 @@ def explain(
     from ngramkit.explanation import count_like
     from ngramkit.explanation.rendering import as_page
     from ngramkit.system.outputs import atomic_output, require_writable
-    from ngramkit.text.sources import read_text
-    from ngramkit.text.tokenizers import EXACT
+    from ngramkit.text.sources import read_lines
 
     typed = [] if sentences and sentences != ("-",) else arguments.text_files(sentences)
     if html:
-        arguments.refuse_overwriting(html, [Path(model_path), *typed, *filter(None, [corpus])])
-        arguments.refuse_replacing_text(html, (".html", ".htm"), re.compile(rb"<!doctype").match)
+        outputs.refuse_overwriting(html, [Path(model_path), *typed, *filter(None, [corpus])])
+        outputs.refuse_replacing_text(html, (".html", ".htm"), re.compile(rb"<!doctype").match)
         require_writable(html)
     model = ngramkit.load(model_path, verify=verify)
     counts = count_like(model._tables, corpus) if corpus else None
-    blocks = (EXACT.prepare(block)[0] for block in read_text(typed, None, wait=False))
-    lines = (line for data in blocks for line in data.decode().split("\n")[:-1] if line.strip())
+    lines = filter(str.strip, read_lines(typed))
     fragments = []
     for index, sentence in enumerate(lines if typed else sentences):
         explanation = model.explain(sentence, counts)
@@ -104,7 +101,9 @@ def explain(
 
 @click.command()
 @arguments.texts_argument
-@click.option("--test", type=_FILE, metavar="TEXT", required=True, help="Held-out text to score.")
+@click.option(
+    "--test", type=arguments.FILE, metavar="TEXT", required=True, help="Held-out text to score."
+)
 @click.option("-n", "--order", type=_ORDER, default=5, help="Compare the orders from 1 to this.")
 @click.option(
     "--smoothing",
@@ -116,7 +115,9 @@ def explain(
 @arguments.dev_option
 @arguments.corpus_options
 @click.option("--exclude-oovs", is_flag=True, help="Leave unknown words out of the perplexity.")
-@click.option("--plot", type=_FILE, metavar="FILE", help="Also draw it, as .png, .svg or .pdf.")
+@click.option(
+    "--plot", type=arguments.FILE, metavar="FILE", help="Also draw it, as .png, .svg or .pdf."
+)
 @arguments.json_option
 @arguments.threads_option
 def compare(
@@ -135,7 +136,7 @@ def compare(
 
     files = arguments.text_files(texts)
     if plot:
-        arguments.refuse_overwriting(plot, [*files, test, *filter(None, [dev])])
+        outputs.refuse_overwriting(plot, [*files, test, *filter(None, [dev])])
         check_plot(plot)
     orders = range(1, order + 1)
     found = ngramkit.compare(files, test, orders, smoothings or None, dev=dev, **options)

@@ -1,7 +1,5 @@
 """The table that `ngramkit score --tokens` prints: tab-separated, one row per token."""
 
-import re
-
 import numpy as np
 
 from ngramkit.results import BITS_PER_LOG10
@@ -11,7 +9,7 @@ from ngramkit.system.decimals import MOST_FLOAT_BYTES, write_fixed, write_whole
 from ngramkit.system.intrinsics import load8, store8
 from ngramkit.system.jit import helper, kernel, signed, unsigned
 from ngramkit.text.blocks import Block
-from ngramkit.text.display import shown_in_bulk
+from ngramkit.text.display import as_cells
 from ngramkit.text.markers import EOS, UNK
 from ngramkit.text.splitting import Spans, split
 from ngramkit.text.tokenizers import Tokenizer
@@ -23,9 +21,6 @@ _MOST_ROW_BYTES = 80  # besides the token
 _TAB, _NEWLINE, _MINUS = b"\t\n-"
 _END_MARKER = unsigned(int.from_bytes(b"</s>", "little"))
 _INF = unsigned(int.from_bytes(b"inf", "little"))
-
-_FORMULA = re.compile(rb"['=+@-](?<!\S.)(?:(?<!')|'*[=+@-])(?![\d.,]+\s)(?=\S*[^\s=+@.,-])")
-_OPENS_WITH_QUOTE = re.compile(rb'"(?<!\S.)\S*')
 
 
 def token_rows(
@@ -40,12 +35,6 @@ def token_rows(
     rows = int(scored.framed.starts[block.line_count])
     out = np.empty(len(data) + rows * _MOST_ROW_BYTES + MOST_FLOAT_BYTES, np.uint8)
     return out[: _write_rows(data, spans, scored, first_line, factor, out)].tobytes()
-
-
-def as_cells(words: bytes) -> bytes:
-    """Respell words that a terminal would obey, a spreadsheet compute or a CSV reader run on."""
-    words = _FORMULA.sub(rb"'\g<0>", shown_in_bulk(words, keep=b"\n"))
-    return _OPENS_WITH_QUOTE.sub(lambda match: b'"%s"' % match[0].replace(b'"', b'""'), words)
 
 
 @helper

@@ -8,7 +8,7 @@ import click
 import ngramkit
 from ngramkit.cli import arguments
 from ngramkit.limits import MAX_ORDER
-from ngramkit.text.display import shown
+from ngramkit.text.display import as_cells, shown
 
 
 @click.command()
@@ -32,8 +32,6 @@ def predict(
 
     Start CONTEXT with '<s>' for the start of a sentence.
     """
-    from ngramkit.cli.token_table import as_cells
-
     model = ngramkit.load(model_path, verify=verify)
     best = model.predict(" ".join(context), top, prefix, allow_unk=allow_unk)
     if as_json:

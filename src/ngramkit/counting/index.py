@@ -52,9 +52,8 @@ class CountIndex:
             is_there = at < len(words) and words[at] == word
             ngrams = self._list_of(depth + 1, ngrams.start + at) if is_there else slice(0, 0)
         order = self._counts.orders[len(context)]
-        return order.lists.words[ngrams], order.raw[
-            ngrams
-        ] if context else self._counts.unigrams.raw
+        counts = order.raw[ngrams] if context else self._counts.unigrams.raw
+        return order.lists.words[ngrams], counts
 
     def _list_of(self, depth: int, context: int) -> slice:
         lists = self._counts.orders[depth].lists

@@ -12,9 +12,9 @@ import numpy as np
 from ngramkit.system.arrays import I64, U32, U64
 from ngramkit.system.intrinsics import choose, prefetch
 from ngramkit.system.jit import helper, kernel, signed, unsigned
+from ngramkit.text.hashing import hashed
 
 _SAMPLES_PER_RANGE = 128  # then nearly every range is within a third of the mean
-_SCATTER = unsigned(0x9E37_79B9_7F4A_7C15)
 _HALF = unsigned(32)
 _AHEAD = 32
 
@@ -54,7 +54,7 @@ def _follows(ids: U32, position: int, splitter: U32) -> bool:
     for offset in range(2, length):
         if _word(ids, position + offset) != splitter[offset]:
             return bool(_word(ids, position + offset) > splitter[offset])
-    return bool(unsigned(position) * _SCATTER >> _HALF > splitter[length])
+    return bool(hashed(unsigned(0), unsigned(position)) >> _HALF > splitter[length])
 
 
 @kernel

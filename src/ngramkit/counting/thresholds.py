@@ -15,6 +15,7 @@ from ngramkit.system.columns import Column, Piece, columns
 from ngramkit.system.jobs import Keep
 from ngramkit.system.workshop import Workshop
 from ngramkit.tables.lists import Lists, lists_in_parts, parents_of
+from ngramkit.text.collecting import subset
 from ngramkit.text.markers import RESERVED_WORDS
 from ngramkit.text.vocabulary import Vocabulary
 
@@ -69,7 +70,7 @@ def keeping(
     """Keep the n-grams of `words` that `stays` picks. It must also pick the suffix of each."""
     vocabulary, new_ids = counts.vocabulary, None
     if not words.all():
-        vocabulary, new_ids = vocabulary.subset(words)
+        vocabulary, new_ids = subset(vocabulary, words)
     orders = []
     contexts = Column([words])
     for order in counts.orders[1:]:

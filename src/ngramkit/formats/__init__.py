@@ -15,8 +15,8 @@ from ngramkit.formats.kenlm.probing_file import ProbingFile, open_probing
 from ngramkit.limits import FEWEST_BITS, MOST_BITS
 from ngramkit.signatures import HEAD_BYTES, ModelKind, model_kind
 from ngramkit.system.inputs import PathLike, open_input
-from ngramkit.system.memory import streaming
 from ngramkit.system.outputs import output_stream, split_compression
+from ngramkit.system.paging import streaming
 from ngramkit.tables.tables import Tables
 from ngramkit.text.tokenizers import EXACT, Tokenizer
 

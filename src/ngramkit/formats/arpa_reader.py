@@ -20,9 +20,9 @@ from ngramkit.tables.assembly import assemble
 from ngramkit.tables.rows import ROW_EXTRA_CELLS, DuplicateRowError, sort_rows
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import Block, Reading
+from ngramkit.text.collecting import WordCollector
 from ngramkit.text.markers import NO_WORD, UNK
 from ngramkit.text.tokenizers import EXACT, Tokenizer
-from ngramkit.text.vocabulary import WordCollector
 
 _CAPITAL_UNK = re.compile(rb"<UNK>(?<=\s<UNK>)(?=\s)")
 _GROWTH = 16

@@ -31,9 +31,8 @@ def write_arpa(tables: Tables, file: BinaryIO, threads: int) -> None:
 
     def lines(task: Callable[[], Listing]) -> tuple[U8, int]:
         listing = task()
-        return _lines(tables.vocabulary.table, listing, listing.words.shape[1] < order), len(
-            listing.probs
-        )
+        count, length = listing.words.shape
+        return _lines(tables.vocabulary.table, listing, with_backoffs=length < order), count
 
     with progress("writing ARPA", sum(tables.ngrams), " n-grams") as advance:
         for depth in range(order):

@@ -22,12 +22,13 @@ from ngramkit.system.inputs import Input
 from ngramkit.system.jit import kernel, signed
 from ngramkit.system.threads import map_in_order
 from ngramkit.text.blocks import Block, file_blocks
+from ngramkit.text.collecting import WordCollector
 from ngramkit.text.display import shown_in_bulk
 from ngramkit.text.markers import RESERVED_WORDS
 from ngramkit.text.spelling import Spellings, phrases, require_no_white_space, spell, write_words
 from ngramkit.text.splitting import split
 from ngramkit.text.tokenizers import EXACT
-from ngramkit.text.vocabulary import Vocabulary, WordCollector
+from ngramkit.text.vocabulary import Vocabulary
 
 _TAB, _NEWLINE = b"\t\n"
 _NEEDS_GUARD = re.compile(rb"\n(?='*[=+@\"-])")
@@ -89,7 +90,8 @@ def _parse(block: Block, collector: WordCollector) -> Iterable[U32]:
     sound = (counts >= 1) & (counts <= MAX_TABLE_COUNT) & (counts == np.floor(counts))
     sound &= (orders >= 1) & (orders <= MAX_ORDER)
     if not sound.all():
-        raise line_error(block, lines[sound.argmin()], "is not an n-gram and a count of 1 or more")
+        wanted = f"1 to {MAX_ORDER} words and a count from 1 to {MAX_TABLE_COUNT:,}"
+        raise line_error(block, lines[sound.argmin()], f"is not an n-gram of {wanted}")
     for order in np.unique(orders).tolist():
         chosen = orders == order
         words = (last[chosen, None] + np.arange(-order, 0)).ravel()

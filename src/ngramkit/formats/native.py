@@ -21,9 +21,10 @@ from ngramkit.system.threads import run_all, slices
 from ngramkit.tables import layout, packed
 from ngramkit.tables.packed import PackedTrie
 from ngramkit.tables.tables import Tables
+from ngramkit.text.collecting import WordCollector
 from ngramkit.text.markers import RESERVED_WORDS
 from ngramkit.text.tokenizers import NAMES, Tokenizer
-from ngramkit.text.vocabulary import Vocabulary, WordCollector
+from ngramkit.text.vocabulary import Vocabulary
 from ngramkit.text.word_table import BUCKET_CELLS, TEXT_PADDING, WordTable
 
 __all__ = ["MAGIC", "VERSION", "pieces", "read", "write"]

@@ -23,11 +23,12 @@ from ngramkit.system.arrays import F32, F64, U32
 from ngramkit.system.jit import kernel
 from ngramkit.tables.lists import indices_among, ngram_keys
 from ngramkit.tables.tables import Tables
+from ngramkit.text.collecting import WordCollector
 from ngramkit.text.markers import BOS, NO_WORD, UNK
 from ngramkit.text.numbering import framed_ids
 from ngramkit.text.sources import KeptText
 from ngramkit.text.tokenizers import WHITESPACE, Tokenizer
-from ngramkit.text.vocabulary import Vocabulary, WordCollector
+from ngramkit.text.vocabulary import Vocabulary
 
 _LEAST_PROB = 1e-8  # of a step of a history, as when a model lacks the word
 _DECAY = 1.0  # in nats per squared parameter

@@ -18,12 +18,13 @@ from ngramkit.tables import layout
 from ngramkit.tables.assembly import assemble, require_few_enough
 from ngramkit.tables.lists import Ngrams
 from ngramkit.tables.tables import Tables
+from ngramkit.text.collecting import WordCollector
 from ngramkit.text.corpus import Corpus
 from ngramkit.text.holding_out import hold_out
 from ngramkit.text.numbering import framed_ids
 from ngramkit.text.sources import Text, kept_text
 from ngramkit.text.tokenizers import Tokenizer
-from ngramkit.text.vocabulary import Vocabulary, WordCollector
+from ngramkit.text.vocabulary import Vocabulary
 
 DEFAULT_SMOOTHING = "modified-kneser-ney"
 

@@ -23,7 +23,7 @@ from zlib_ng.zlib_ng import crc32
 from ngramkit.errors import NgramkitError, quoted
 from ngramkit.system.columns import Piece, Stored
 from ngramkit.system.jit import SOURCE_DIGEST
-from ngramkit.system.memory import keep_freed_memory
+from ngramkit.system.paging import keep_freed_memory
 
 Keep = Callable[..., list[Piece]]  # takes arrays that later stages need, and returns their pieces
 
@@ -70,7 +70,7 @@ def run(stage: str, posted: str, job: int, share: slice, source_digest: str) -> 
             f"a worker cannot see {quoted(Path(posted).parent)}. Give --scratch a folder that all "
             "workers share, under the same path and user."
         )
-    keep_freed_memory()
+    keep_freed_memory(insist=True)
     function, tasks = fetched(posted)
     attempt = f"{stage}.{job}.{os.urandom(4).hex()}"
     with open(f"{attempt}.data", "xb") as file:

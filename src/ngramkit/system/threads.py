@@ -7,17 +7,15 @@ from itertools import chain, islice
 from typing import Any, TypeVar, cast
 
 import numba
-import numpy as np
 
 from ngramkit.errors import require_whole
+from ngramkit.system.paging import keep_freed_memory
 from ngramkit.system.progress import progress
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 
-# Tasks allocate and free a few megabytes each. glibc would return that memory to the system and
-# fault it in again every time, until it has seen one block of this size freed.
-np.empty(30 << 20, np.uint8)
+keep_freed_memory(insist=False)
 
 
 def thread_count(threads: int | None) -> int:

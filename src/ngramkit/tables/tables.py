@@ -19,6 +19,4 @@ class Tables:
     boundaries: bool = True  # whether sentences have <s> and </s>
     is_probability: bool = True
     counts: Unsigned | None = None  # per record, for the methods whose scores are ratios of counts
-    mapped_file: tuple[str, int] | None = (
-        None  # the path and checksum of the file behind the arrays
-    )
+    mapped_file: tuple[str, int] | None = None  # the path and checksum of the arrays' file

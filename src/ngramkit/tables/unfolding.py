@@ -36,10 +36,8 @@ def unfold(trie: AnyTrie) -> list[Unfolded]:
 @kernel
 def _unfold(trie: AnyTrie, depth: int, contexts: U32, found: Unfolded, slots: U32) -> int:
     above, level = level_at(trie, max(depth - 1, 0)), level_at(trie, depth)
-    is_top, below = (
-        depth + 1 == len(trie.levels),
-        level_at(trie, min(depth + 1, len(trie.levels) - 1)),
-    )
+    is_top = depth + 1 == len(trie.levels)
+    below = level_at(trie, depth if is_top else depth + 1)
     count = done = 0
     for parent in range(len(contexts)):
         first, end = 0, level.slots

@@ -16,12 +16,13 @@ from ngramkit.system.memory import MIB
 from ngramkit.system.threads import map_in_order, run_all, slices
 from ngramkit.system.workshop import Workshop
 from ngramkit.text.blocks import BLOCK_BYTES, Block
+from ngramkit.text.collecting import WordCollector
 from ngramkit.text.diagnosis import warn_if_one_line
 from ngramkit.text.markers import BOS, EOS, Framing
 from ngramkit.text.numbering import frame_block
 from ngramkit.text.sources import Text, describe, in_short_blocks, read_text, warn_if_file_names
 from ngramkit.text.tokenizers import Tokenizer
-from ngramkit.text.vocabulary import Vocabulary, WordCollector
+from ngramkit.text.vocabulary import Vocabulary
 
 _COUNTED_AT_ONCE = 1 << 20
 _BYTES_PER_BLOCK_BYTE = 12  # while a block is split and numbered

@@ -1,6 +1,6 @@
 """Saying why a text may not suit a model."""
 
-from collections.abc import Callable, Container
+from collections.abc import Container
 
 import numpy as np
 
@@ -30,26 +30,22 @@ def _diagnosis(
         return None
     text = sample.data[: -len(PADDING)][:_SAMPLE_BYTES].decode(errors="ignore")
 
-    def share_known(cut: Callable[[str], list[str]]) -> float:
-        tokens = cut(text)
+    def share_known(tokens: list[str]) -> float:
         return sum(token in model for token in tokens) / max(len(tokens), 1)
 
     words_rule = Tokenizer("words", tokenizer.lowercase)
-    causes: dict[str, Callable[[str], list[str]]] = {
-        "the model's words are in lower case: use --lowercase": lambda t: tokenizer.split(
-            t.lower()
+    as_subwords = [WORD_GAP + word for word in text.split()]
+    causes = {
+        "the model's words are in lower case: use --lowercase": tokenizer.split(text.lower()),
+        "the model's words are in upper case, and the text's are not": tokenizer.split(
+            text.upper()
         ),
-        "the model's words are in upper case, and the text's are not": lambda t: tokenizer.split(
-            t.upper()
-        ),
-        "the model has punctuation split off: use --tokenizer words": words_rule.split,
-        "the model needs --lowercase --tokenizer words": Tokenizer("words", True).split,
-        "the model's tokens are subwords: give its file as --tokenizer": lambda t: [
-            WORD_GAP + w for w in t.split()
-        ],
-        "the model's tokens are characters: use --tokenizer chars": Tokenizer("chars").split,
+        "the model has punctuation split off: use --tokenizer words": words_rule.split(text),
+        "the model needs --lowercase --tokenizer words": Tokenizer("words", True).split(text),
+        "the model's tokens are subwords: give its file as --tokenizer": as_subwords,
+        "the model's tokens are characters: use --tokenizer chars": Tokenizer("chars").split(text),
     }
-    shares = {cause: share_known(cut) for cause, cut in causes.items()}
+    shares = {cause: share_known(tokens) for cause, tokens in causes.items()}
     *of_words, of_characters = shares  # most models know most letters, so that cause comes last
     best = max(of_words, key=shares.__getitem__)
     best = best if shares[best] >= 0.5 else of_characters

@@ -38,9 +38,7 @@ def read_records(
         indices, objects = list(parsed), list(parsed.values())
         lines = [lines[index] for index in indices]
 
-    texts = [
-        record[field].encode(errors="replace") for record in objects
-    ]  # JSON allows half a pair
+    texts = [record[field].encode(errors="replace") for record in objects]  # JSON has half pairs
     data = b"\n".join([*texts, b""])
     line_counts = [1] * len(texts)
     if count_byte(data, "\n") > len(texts):
@@ -61,12 +59,10 @@ def _parse_together(lines: list[bytes], field: str) -> list[Any] | None:
         return None
     try:
         objects = json.loads(f"[{joined.decode()}]")
-        is_sound = len(objects) == len(lines) and {type(record[field]) for record in objects} == {
-            str
-        }
+        kinds = {type(record[field]) for record in objects}
     except (ValueError, KeyError, TypeError, RecursionError):
         return None
-    return objects if is_sound else None
+    return objects if len(objects) == len(lines) and kinds == {str} else None
 
 
 def _parse(line: bytes, field: str) -> Any:

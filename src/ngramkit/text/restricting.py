@@ -8,6 +8,7 @@ import numpy as np
 from ngramkit.errors import OptionError
 from ngramkit.system.inputs import PathLike
 from ngramkit.text.blocks import PADDING
+from ngramkit.text.collecting import subset
 from ngramkit.text.corpus import Corpus
 from ngramkit.text.markers import RESERVED_WORDS, UNK
 from ngramkit.text.sources import read_text, with_options
@@ -49,6 +50,6 @@ def restricted(
     ranked = np.argsort(-counts, kind="stable")  # ties go by id, so not by the order of the text
     keep[ranked[keep[ranked]][most:] if most else []] = False
     keep[: len(RESERVED_WORDS)] = True
-    vocabulary, new_ids = corpus.vocabulary.subset(keep)
+    vocabulary, new_ids = subset(corpus.vocabulary, keep)
     text = corpus.text._replace(ids_by_number=new_ids[corpus.text.ids_by_number])
     return corpus._replace(vocabulary=vocabulary, text=text)

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ngramkit.errors import TextError
-from ngramkit.limits import MAX_LINE_BYTES
+from ngramkit.limits import MAX_LINE_BYTES, MAX_TOKEN_NUMBER
 from ngramkit.system.arrays import I64, U32
 from ngramkit.text.blocks import BLOCK_BYTES, PADDING, TOKEN_END, TOKEN_LINE_END, Block, count_byte
 
 Sentence = str | Sequence[str] | Sequence[int] | NDArray[np.integer[Any]]
 
-_INTEGER_LIMIT = 10**16
+_FIRST_BATCH_BYTES = BLOCK_BYTES // 16
 _BYTES_PER_TOKEN = 6  # roughly, to size blocks by
 
 
@@ -62,29 +62,43 @@ def as_line(sentence: Any) -> Any:
     return line if is_same and all(sentence) else sentence
 
 
-def _batches(sentences: Iterable[Any]) -> Iterator[list[Any]]:
+def _batches(sentences: Iterable[Any]) -> Iterator[Sequence[Any]]:
     """Batches start small, so that a modest text is shared among threads too, and then grow."""
-    may_be_reused = not isinstance(sentences, list | tuple)
+    if isinstance(sentences, list | tuple) and len(set(map(type, sentences))) == 1:
+        yield from _batches_of_list(sentences)
+        return
     batch: list[Any] = []
-    size, limit = 0, BLOCK_BYTES // 16
+    size, limit = 0, _FIRST_BATCH_BYTES
     for sentence in sentences:
         if type(sentence) is str:
             size += len(sentence) + 1
-        elif type(sentence) in (list, np.ndarray):
-            sentence = sentence.copy() if may_be_reused else sentence
-            size += _BYTES_PER_TOKEN * length_hint(sentence) + 1
         else:
             size += _BYTES_PER_TOKEN * length_hint(sentence) + 1
+            if type(sentence) in (list, np.ndarray):  # a generator may fill it again
+                sentence = sentence.copy()
         batch.append(sentence)
         if size > limit:
             yield batch
-            batch = []
-            limit = size + min(max(size // 8, BLOCK_BYTES // 8), BLOCK_BYTES)
+            batch, limit = [], _next_limit(size)
     if batch:
         yield batch
 
 
-def _runs_of_one_kind(batch: list[Any]) -> list[list[Any]]:
+def _batches_of_list(sentences: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    lengths = np.fromiter(map(length_hint, sentences), np.int64, len(sentences))
+    sizes = np.cumsum(lengths * (1 if isinstance(sentences[0], str) else _BYTES_PER_TOKEN) + 1)
+    start, limit = 0, _FIRST_BATCH_BYTES
+    while start < len(sentences):
+        end = min(int(sizes.searchsorted(limit, "right")) + 1, len(sentences))
+        yield sentences[start:end]
+        start, limit = end, _next_limit(sizes.item(end - 1))
+
+
+def _next_limit(size: int) -> int:
+    return size + min(max(size // 8, BLOCK_BYTES // 8), BLOCK_BYTES)
+
+
+def _runs_of_one_kind(batch: Sequence[Any]) -> list[Sequence[Any]]:
     if len(set(map(type, batch))) == 1:
         return [batch]
     return [list(run) for _, run in groupby(batch, lambda sentence: isinstance(sentence, str))]
@@ -100,7 +114,7 @@ def _join_integers(sentences: Sequence[Any]) -> tuple[I64, U32]:
     values = np.concatenate([sentence for sentence in sentences if len(sentence)])
     if values.dtype.kind not in "iu" or values.ndim != 1:
         raise TypeError("its tokens are not all whole numbers")
-    if not 0 <= values.min() <= values.max() < _INTEGER_LIMIT:
+    if not 0 <= values.min() <= values.max() <= MAX_TOKEN_NUMBER:
         raise ValueError("a token is negative, or is 10^16 or more")
     return values.astype(np.int64), np.cumsum(list(map(len, sentences)), dtype=np.uint32)
 

@@ -68,10 +68,10 @@ def in_short_blocks(text: Text) -> Text:
     return TextWithOptions(given.text, reading)
 
 
-def read_lines(text: Text) -> list[str]:
-    """Return the lines of a short text."""
-    data = (EXACT.prepare(block)[0] for block in read_text(text, None))
-    return [line for part in data for line in part.decode().split("\n")[:-1]]
+def read_lines(text: Text) -> Iterator[str]:
+    """Yield the lines of a short text, as they come."""
+    for block in read_text(text, None, wait=False):
+        yield from EXACT.prepare(block)[0].decode().split("\n")[:-1]
 
 
 def kept_text(text: Text) -> KeptText:

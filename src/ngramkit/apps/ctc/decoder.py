@@ -12,7 +12,8 @@ from ngramkit.apps.ctc.labels import Labels
 from ngramkit.apps.ctc.prefixes import Rules
 from ngramkit.apps.ctc.search import new_beam
 from ngramkit.apps.ctc.stream import Stream, Transcript
-from ngramkit.apps.lexicon import Lexicon, judge_of, lexicon_of
+from ngramkit.apps.judge import judge_of
+from ngramkit.apps.lexicon import Lexicon, lexicon_of
 from ngramkit.errors import OptionError, quoted, require_between, require_whole
 from ngramkit.limits import MAX_BEAM
 from ngramkit.model import Model

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramkit.apps.lexicon import Lexicon, Strings, as_strings, lexicon_of, ranked_words
+from ngramkit.apps.judge import ranked_words
+from ngramkit.apps.lexicon import Lexicon, Strings, as_strings, lexicon_of
 from ngramkit.errors import OptionError, quoted, require_whole
 from ngramkit.model import Model
 from ngramkit.system.arrays import U32

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ngramkit.apps.ctc.labels import Known, Spelling
-from ngramkit.apps.lexicon import NOWHERE, ROOT, Judge, Lexicon, copy_row, follow, weigh, word_at
+from ngramkit.apps.judge import Judge, copy_row, weigh
+from ngramkit.apps.lexicon import NOWHERE, ROOT, Lexicon, follow, word_at
 from ngramkit.system.arrays import U32
 from ngramkit.system.jit import brief_kernel, helper, kernel, signed, unsigned
+from ngramkit.text.hashing import hashed
 from ngramkit.text.markers import EOS, NO_WORD, UNK
 
 LN_10 = math.log(10)
-_MULTIPLIER = unsigned(0x9E37_79B9_7F4A_7C15)
 
 PREFIX = np.dtype(
     [
@@ -63,11 +64,6 @@ def new_tree(room: int, judge: Judge) -> Tree:
 
 
 @helper
-def _hashed(key: Any, more: Any) -> Any:
-    return ((key ^ key >> unsigned(29)) + more) * _MULTIPLIER
-
-
-@helper
 def _score(rules: Rules, prefix: Any, contexts: U32, word: int) -> None:
     log_prob, usable = weigh(rules.judge, contexts, word)
     prefix.log_prob += log_prob
@@ -104,10 +100,10 @@ def _spell(rules: Rules, prefix: Any, contexts: U32, label: int) -> None:
             if prefix.words and rules.known.gap != NO_WORD:
                 _score(rules, prefix, contexts, rules.known.gap)
             prefix.words += 1
-            prefix.text = _hashed(prefix.text, unsigned(NO_WORD))
+            prefix.text = hashed(prefix.text, unsigned(NO_WORD))
             prefix.settled += rules.beta
         prefix.letters += 1
-        prefix.text = _hashed(prefix.text, unsigned(letter))
+        prefix.text = hashed(prefix.text, unsigned(letter))
         prefix.place = follow(rules.known.lexicon, signed(prefix.place), signed(letter))
         prefix.hot_place = follow(rules.hotwords, signed(prefix.hot_place), signed(letter))
     for token in tokens.letters[tokens.starts[label] : tokens.starts[label + 1]]:
@@ -151,8 +147,8 @@ def add_child(rules: Rules, tree: Tree, parent: int, label: int, child: int) -> 
     prefix.gain = math.exp(min(prefix.total - above.total, 200))
     future = unsigned(prefix.place) << unsigned(32) ^ unsigned(prefix.hot_place << 16 ^ label)
     for cell in contexts:
-        future = _hashed(future, unsigned(cell))
-    prefix.future = _hashed(future, unsigned(0))
+        future = hashed(future, unsigned(cell))
+    prefix.future = hashed(future, unsigned(0))
 
 
 @brief_kernel

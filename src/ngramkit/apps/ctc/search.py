@@ -101,10 +101,8 @@ def _extend(rules: Rules, tree: Tree, beam: Beam, blank: float, labels: int) -> 
         prefix.next_blank, prefix.next_label, prefix.listed = mass * blank, 0.0, now.frame
         if prefix.label != NOWHERE:
             prefix.next_label = prefix.label_mass * beam.probs[prefix.label]
-        beam.listed[index], best = (
-            beam.live[index],
-            max(best, prefix.next_blank + prefix.next_label),
-        )
+        beam.listed[index] = beam.live[index]
+        best = max(best, prefix.next_blank + prefix.next_label)
 
     count, starts = signed(now.live), rules.spelling.letters.starts
     for node in beam.live[: now.live]:

@@ -70,9 +70,7 @@ class Stream:
         _, firsts, texts = np.unique(ends["text"][ranking], return_index=True, return_inverse=True)
         masses = np.bincount(texts, np.exp(scores[ranking] - scores.max()))
         readings = []
-        for text in np.argsort(-masses, kind="stable")[
-            : min(n_best, int(np.count_nonzero(masses)))
-        ]:
+        for text in np.argsort(-masses, kind="stable")[: np.count_nonzero(masses)][:n_best]:
             index, score = ranking[firsts[text]], math.log(masses[text]) + float(scores.max())
             words = self._timed(path[prefixes.trace(self._tree, live[index], path) :])
             acoustic_score = (score - float(ends["settled"][index])) / LN_10

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.apps.lexicon import as_strings, lexicon_of, ranked_words
+from ngramkit.apps.judge import ranked_words
+from ngramkit.apps.lexicon import as_strings, lexicon_of
 from ngramkit.apps.spelling import edits
 from ngramkit.apps.spelling.sounds import sound_keys
 from ngramkit.errors import OptionError

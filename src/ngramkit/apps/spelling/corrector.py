@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ngramkit.apps.lexicon import judge_of
+from ngramkit.apps.judge import judge_of
 from ngramkit.apps.spelling.candidates import TOKEN, Candidates, Choices
 from ngramkit.apps.spelling.lattice import best_path, lattice_of
 from ngramkit.errors import OptionError, require_between, require_whole

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramkit.apps.lexicon import Judge, copy_row, weigh
+from ngramkit.apps.judge import Judge, copy_row, weigh
 from ngramkit.apps.spelling.candidates import SKIP, Choices
 from ngramkit.system.arrays import F64, I64, U32
 from ngramkit.system.jit import helper, kernel, signed

@@ -146,10 +146,8 @@ def _flag_parts(model: Probing, keyed: _Keyed, ring: U64) -> None:
         if ahead < count:
             keyed.keys[ahead], keyed.is_whole[ahead] = words[ahead, 0], True
             if order > 1:
-                context, suffix = (
-                    _key(words[ahead], signed(0), order - 1),
-                    _key(words[ahead], signed(1), order),
-                )
+                context = _key(words[ahead], signed(0), order - 1)
+                suffix = _key(words[ahead], signed(1), order)
                 keyed.keys[ahead] = chained(suffix, signed(words[ahead, 0]))
                 slot = ring[ahead % _RING]
                 slot[0], slot[1] = context, _home(model, order - 1, context)

@@ -22,9 +22,9 @@ from ngramkit.tables.assembly import assemble
 from ngramkit.tables.lists import parents_of
 from ngramkit.tables.rows import ROW_EXTRA_CELLS, DuplicateRowError, sort_rows
 from ngramkit.tables.tables import Tables
+from ngramkit.text.collecting import WordCollector
 from ngramkit.text.markers import NO_WORD
 from ngramkit.text.tokenizers import EXACT
-from ngramkit.text.vocabulary import WordCollector
 
 _UNIGRAM = np.dtype([("prob", "<f4"), ("backoff", "<f4"), ("child", "<i8")])
 _MOST_QUANTISED_BITS = 25
