@@ -155,6 +155,10 @@ def test_the_command(cats, run, tmp_path):
     (tmp_path / "references").write_text("b\ta hat\n=1+1\tthe cat\n")
     decode = ["decode", "m.ngk", "--labels", "labels.json", "a.npz", "b.npy"]
     assert run(*decode, "--alpha", 0, "--tune", "references").stdout == "'=1+1\tTHE CAT\nb\tA HAT\n"
+    (tmp_path / "references").write_text(""""b"\t"A HAT"\t\r\n\r\n'=1+1\tTHE CAT\r\n""")
+    assert run(*decode, "--tune", "references").stderr.endswith("WER went from 0 to 0.\n")
+    (tmp_path / "references").write_text("b\tspeaker 1\ta hat\n")
+    assert "line 1 is not a name" in run(*decode, "--tune", "references", status=1).stderr
     assert json.loads(run(*decode, "--n-best", 2).stdout.splitlines()[1])["text"] == "THE KAT"
     assert "not a whole .npy" in run(*decode, "references", status=1).stderr
 

@@ -46,6 +46,13 @@ def test_tuning_helps(metric, sign, rows, model, lines):
     assert rescorer.alpha == tuned.alpha > 0
 
 
+def test_references_may_be_decomposed_or_end_in_blank_lines(model):
+    tuned = ngramkit.Rescorer(model).tune(
+        ["0 ||| w0 café ||| ||| 0"], ["W0 cafe\u0301", " "], "wer"
+    )
+    assert tuned.before == 0
+
+
 def test_metrics_are_nltks(rows, lines):
     nltk = pytest.importorskip("nltk")
     pairs = [(row[1], line) for row, line in zip(rows[3::4], lines, strict=False)]

@@ -94,6 +94,8 @@ class Rescorer:
             raise OptionError(f"the metric is {metric!r}. Choose from: {', '.join(_METRICS)}.")
         count, measure, sign = _METRICS[metric]
         lists, wanted = list(self._lists(with_options(n_best, encoding), threads)), list(references)
+        if len(wanted) > len(lists):  # then blank lines are not empty references
+            wanted = list(filter(str.strip, wanted))
         if not 0 < len(lists) == len(wanted):
             raise OptionError(f"there are {len(lists)} lists and {len(wanted)} references.")
         known: dict[tuple[int, str], list[int]] = {}

@@ -11,8 +11,10 @@ import numpy as np
 from ngramkit.system.arrays import I64
 from ngramkit.system.jit import kernel
 from ngramkit.system.progress import progress
+from ngramkit.text.tokenizers import Tokenizer
 
 _BLEU_ORDER = 4
+_words = Tokenizer("whitespace", lowercase=True).split
 
 
 class Tuned(NamedTuple):
@@ -44,9 +46,7 @@ def tuned(
 
 def word_errors(text: str, reference: str) -> list[int]:
     """Return the edits between two texts, whatever their case, and the reference's length."""
-    first, second = (
-        np.array(list(map(hash, t.lower().split())), np.int64) for t in (text, reference)
-    )
+    first, second = (np.array(list(map(hash, _words(t))), np.int64) for t in (text, reference))
     return [_distance(first, second, np.arange(len(second) + 1)), len(second)]
 
 
@@ -56,7 +56,7 @@ def error_rate(totals: I64) -> float:
 
 def bleu_counts(text: str, reference: str) -> list[int]:
     """Return both lengths, then the matched and the proposed n-grams of each order."""
-    words, wanted = text.lower().split(), reference.lower().split()
+    words, wanted = _words(text), _words(reference)
     counts = [len(words), len(wanted)]
     for order in range(1, _BLEU_ORDER + 1):
         own, other = (

@@ -78,7 +78,7 @@ def _parse(line: bytes, field: str) -> Any:
         raise ValueError(f"is not a JSON object: {quoted(line, 60)}")
     if not isinstance(record.get(field), str):
         raise ValueError(
-            f"has no text in the field {quoted(field)}. Name one with --field: "
-            f"{quoted(', '.join(record))}."
+            f"has no text in the field {quoted(field)}. Rename one of its fields "
+            f"({quoted(', '.join(record))}), or give --field where the command has it."
         )
     return record

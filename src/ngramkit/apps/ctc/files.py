@@ -1,9 +1,11 @@
 """Reading labels, frames and references from the files that the command is given."""
 
 import json
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -13,8 +15,10 @@ import numpy as np
 from ngramkit.apps.ctc.stream import checked_frames
 from ngramkit.errors import OptionError, TextError, quoted
 from ngramkit.system.inputs import require_file
+from ngramkit.text.display import as_cell
 from ngramkit.text.sources import read_lines
 
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 _DAMAGE = (ValueError, EOFError, SyntaxError, TokenError, zipfile.BadZipFile, zlib.error)
 
 
@@ -48,8 +52,20 @@ def read_utterances(paths: Sequence[Path], labels: int) -> Iterator[tuple[str, A
 
 
 def references_for(names: Sequence[str], path: Path) -> list[str]:
-    references = {name: text for name, _, text in (x.partition("\t") for x in read_lines(path))}
-    for name in names:
-        if name not in references:
-            raise TextError(f"{quoted(path)} has no line with {quoted(name)}, a tab and its text.")
-    return [references[name] for name in names]
+    """Read a table such as `ngramkit decode` prints, or a spreadsheet saves."""
+    references = {}
+    for number, line in enumerate(read_lines(path), 1):
+        name, *texts = _cells(line)
+        if line.strip() and (not texts or any(texts[1:])):
+            raise TextError(f"{quoted(path)}, line {number} is not a name, a tab and a text.")
+        references[name] = "".join(texts)
+    keys = [name if name in references else _cells(as_cell(name))[0] for name in names]
+    for name in filterfalse(references.__contains__, keys):
+        raise TextError(f"{quoted(path)} has no line with {quoted(name)}, a tab and its text.")
+    return [references[name] for name in keys]
+
+
+def _cells(line: str) -> list[str]:
+    """The csv module would refuse the text of a long recording, and run on after a lone quote."""
+    cells = (cell.strip() for cell in line.split("\t"))
+    return [c[1:-1].replace('""', '"') if _QUOTED.fullmatch(c) else c for c in cells]
