@@ -64,7 +64,7 @@ def test_odd_words_stay_text_and_come_back(tmp_path):
     ("table", "message"),
     [
         ("", "is empty"),
-        ("a\t1\nb\n", "line 2 is not an n-gram and a count"),
+        ("a\t1\nb\n", "line 2 is not an n-gram of 1 to 32 words"),
         ("a\t1.5\n", "line 1 is not"),
         ("a\t-1\n", "line 1 is not"),
         ("a\t1\na\t1\n", "'a' is listed twice"),

@@ -194,6 +194,7 @@ def test_advancing_leaks_nothing_and_changes_no_state(word):
     assert bytes(state) == before
 
 
+@pytest.mark.filterwarnings("ignore:This process.*multi-threaded")  # other tests' libraries
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_worker_processes(method, model, model_file, held_out):
     many = held_out * 100

@@ -12,7 +12,7 @@ import pytest
 from corpora import as_file
 
 import ngramkit
-from ngramkit.text import blocks, sources, vocabulary
+from ngramkit.text import blocks, collecting, sources
 
 CLEAN = "un caf\u00e9 au lait\ncall me ishmael\n\ud55c\uae00 call me\n"
 AS_SAVED = {
@@ -119,7 +119,7 @@ def colliding_words():
 
 def test_a_hash_collision_changes_nothing(saved_bytes):
     first, second = colliding_words()
-    collector = vocabulary.WordCollector()
+    collector = collecting.WordCollector()
     bounds = np.array([0, 27, 54], np.uint32)
     collector.add((first + second).encode() + blocks.PADDING, bounds[:-1], bounds[1:])
     assert collector._hashes[3] == collector._hashes[4]

@@ -17,7 +17,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import serialize
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.extending import overload
 
 from ngramkit.system.outputs import atomic_output
@@ -89,9 +89,16 @@ def by_class(implementations: Mapping[type, Any]) -> Callable[..., Any]:
 
 def _cached(function: _Function, *, nogil: bool) -> _Function:
     dispatcher: Any = numba.njit(nogil=nogil, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no folder is writable: compile on every run
+    try:
         dispatcher._cache = _PackageCache(function)
+    except RuntimeError:  # no folder is writable
+        dispatcher._cache = _NoCache()
     return cast(_Function, dispatcher)
+
+
+class _NoCache(NullCache):  # type: ignore[misc]
+    def load_overload(self, sig: Any, target_context: Any) -> None:
+        _announce_compiling("on every run, until NUMBA_CACHE_DIR names a folder to write in")
 
 
 class _PackageCache(FunctionCache):  # type: ignore[misc]
@@ -106,7 +113,7 @@ class _PackageCache(FunctionCache):  # type: ignore[misc]
         try:
             stored = pickle.loads(self._path(sig, target_context.codegen()).read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):
-            _announce_compiling()
+            _announce_compiling("on first use only")
             return None
         return self._impl.rebuild(target_context, stored)
 
@@ -128,7 +135,7 @@ class _PackageCache(FunctionCache):  # type: ignore[misc]
 
 
 @functools.cache
-def _announce_compiling() -> None:
+def _announce_compiling(when: str) -> None:
     logging.getLogger("ngramkit").warning(
-        "ngramkit: compiling for this machine. That takes some seconds, on first use only."
+        "ngramkit: compiling for this machine. That takes some seconds, %s.", when
     )
