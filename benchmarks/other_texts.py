@@ -65,7 +65,10 @@ def write_cases(corpora: Path, work: Path) -> list[Case]:
         write_case(work, "English characters, order 12", characters(english[:30_000]), 12),
         write_case(work, "subword ids", subword_ids(english, work)),
         write_case(work, "lines of 50,000 words", long_lines),
-        *(write_case(work, name, english, 5, f".{name}") for name in ("gz", "bz2", "xz")),
+        *(
+            write_case(work, f"English in .{name}", english, 5, f".{name}")
+            for name in ("gz", "bz2", "xz")
+        ),
     ]
 
 

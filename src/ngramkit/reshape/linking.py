@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ def linked(
 
     `ids` gives each model's words their new ids, in the same order as the old.
     """
-    unfolded = run_all(_plain_orders, models, threads)
+    unfolded = list(map(_plain_orders, models))
     words = np.arange(word_count, dtype=np.uint32)
     ngrams, places = [_Ngrams(np.zeros_like(words), words)], [[own] for own in ids]
     for depth in range(1, max(map(len, unfolded))):
@@ -47,8 +48,11 @@ def linked(
             places[index].append(place)
             unfolded[index][depth] = order._replace(parents=words[:0], words=words[:0])
     graph = _with_suffixes(ngrams, places, threads)
-    each = range(len(ids))
-    return graph, run_all(lambda n: _numbers(graph, unfolded[n], places[n]), each, threads)
+    numbers = [Numbers([], [np.ones(1, np.float32)]) for _ in models]
+    for links in graph:
+        add_order = partial(_add_order, links, links is graph[-1])
+        run_all(add_order, list(zip(numbers, unfolded, places, strict=True)), threads)
+    return graph, numbers
 
 
 def _plain_orders(tables: Tables) -> list[Unfolded]:
@@ -128,23 +132,25 @@ def _suffixes(graph: list[Links], parents: U32, words: U32, threads: int) -> tup
     return suffixes, np.unique(np.concatenate([np.empty(0, np.int64), *missing]))
 
 
-def _numbers(graph: list[Links], orders: list[Unfolded], places: list[U32]) -> Numbers:
-    """What a model does not list gets what it would back off to; a word that it lacks gets 0.
+def _add_order(
+    links: Links, is_top: bool, model: tuple[Numbers, list[Unfolded], list[U32]]
+) -> None:
+    """Move a model's next order, if it has one, from its lists into its numbers.
 
-    This uses `orders` and `places` up.
+    What it does not list gets what it would back off to; a word that it lacks gets 0.
     """
-    numbers, lower = Numbers([], [np.ones(1, np.float32)]), np.zeros(1, np.float32)
-    for links in graph:
-        probs = np.full(len(links.words), np.nan, np.float32)
-        backoffs = np.ones(len(links.words) * (links is not graph[-1]), np.float32)
-        if orders:
-            order, own = orders.pop(0), places.pop(0)
-            _spread(order.probs, own, probs)
-            _spread(order.backoffs[: len(backoffs)], own, backoffs)
-        _back_off_unlisted(links, numbers.backoffs[-1], lower, probs)
-        numbers.probs.append(lower := probs)
+    numbers, orders, places = model
+    probs = np.full(len(links.words), np.nan, np.float32)
+    backoffs = np.ones(0 if is_top else len(links.words), np.float32)
+    if orders:
+        order, own = orders.pop(0), places.pop(0)
+        _spread(order.probs, own, probs)
+        _spread(order.backoffs[: len(backoffs)], own, backoffs)
+    lower = numbers.probs[-1] if numbers.probs else np.zeros(1, np.float32)
+    _back_off_unlisted(links, numbers.backoffs[-1], lower, probs)
+    numbers.probs.append(probs)
+    if not is_top:
         numbers.backoffs.append(backoffs)
-    return Numbers(numbers.probs, numbers.backoffs[:-1])
 
 
 @helper
