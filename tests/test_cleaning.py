@@ -58,3 +58,8 @@ def test_only_utf8_passes():
 def test_a_very_long_run_of_marks():
     model = ngramkit.train(["x" + "\u0301\u0316" * 200_000], 1, "mle")
     assert model.vocabulary[3] == "x" + "\u0316" * 200_000 + "\u0301" * 200_000
+
+
+@pytest.mark.parametrize("sentence", ["\ufeffw0 w5", "w0\n\ufeffw5", "w0 \ufeffw5\xa0w0"])
+def test_one_sentence_and_a_batch_agree(model, sentence):
+    assert model.score(sentence) == model.score_batch([sentence])[0]

@@ -221,3 +221,11 @@ def test_help_does_not_import_numpy_or_numba():
     assert "--order" in done.stdout
     assert "numba" not in done.stderr
     assert "numpy" not in done.stderr
+
+
+def test_a_file_with_no_tokenizer_can_be_given_one(run, tmp_path):
+    ngramkit.train(["call me maybe"], 2, "mle").save(tmp_path / "m.arpa")
+    options = ["m.arpa", "--lowercase", "--no-verify"]
+    assert run("predict", *options, "CALL").stdout == "me\t1\n"
+    assert run("generate", *options, "--prompt", "CALL").stdout == "call me maybe\n"
+    assert "product = 1 " in run("explain", *options, "CALL ME MAYBE").stdout

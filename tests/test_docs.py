@@ -21,7 +21,8 @@ def pages_with(marker):
 
 @pytest.fixture(autouse=True)
 def example_files(corpus_file, held_out, tmp_path, monkeypatch):
-    (tmp_path / "test.txt").write_bytes(as_file(held_out))
+    for name in ("test.txt", "dev.txt"):
+        (tmp_path / name).write_bytes(as_file(held_out))
     (tmp_path / "more.txt.gz").write_bytes(gzip.compress(as_file(held_out)))
     monkeypatch.chdir(tmp_path)
 

@@ -153,3 +153,9 @@ def test_a_sentence_longer_than_one_batch_of_words():
 def test_bad_options_are_refused(model, options):
     with pytest.raises(ngramkit.OptionError, match=next(iter(options))):
         model.generate(**options)
+
+
+@pytest.mark.parametrize("prefix", ["ΚΟΣ", "ΚΟΣΜΟΣ"])
+def test_a_prefix_that_ends_in_sigma(prefix):
+    model = ngramkit.train(["ΚΟΣΜΟΣ"], 1, lowercase=True)
+    assert [word for word, _ in model.predict(prefix=prefix)] == ["κοσμος"]

@@ -158,3 +158,16 @@ def test_child_pointers_whose_sum_wraps_are_refused(model, kenlm_program, tmp_pa
     data.tofile(tmp_path / "m.bin")
     with pytest.raises(ngramkit.ModelFileError, match="damaged"):
         ngramkit.load(tmp_path / "m.bin")
+
+
+@pytest.mark.parametrize("boundaries", [True, False])
+@pytest.mark.parametrize("smoothing", ["witten-bell", "stupid-backoff"])
+@pytest.mark.parametrize("by_way_of", ["m.ngk", "m.arpa"])
+def test_our_probing_file_keeps_what_its_arpa_does(boundaries, smoothing, by_way_of, tmp_path):
+    model = ngramkit.train(["café b", "b a"], 2, smoothing, boundaries=boundaries)
+    model.save(tmp_path / by_way_of)
+    ngramkit.convert(tmp_path / by_way_of, tmp_path / "m.bin")
+    loaded = ngramkit.load(tmp_path / "m.bin")
+    assert loaded.score("cafe\u0301\xa0b") == pytest.approx(model.score("café b"))
+    assert loaded.distribution("b") == pytest.approx(model.distribution("b"))
+    assert loaded.info() == model.info() | {"training": {}}

@@ -7,6 +7,7 @@ import random
 import numpy as np
 import pytest
 from corpora import THREE_LINES, generated
+from test_arpa import arpa_text
 
 import ngramkit
 from ngramkit.reshape import mixing
@@ -188,3 +189,13 @@ def test_commands(run, corpus_file, held_out, tmp_path, kenlm):
     run("prune", "a.arpa", "-o", "a.arpa", "--size", 300, status=2)
     theirs, ours = kenlm.Model(str(tmp_path / "c.arpa")), ngramkit.load(tmp_path / "c.ngk")
     assert ours.score_batch(held_out) == pytest.approx(list(map(theirs.score, held_out)), abs=0.03)
+
+
+def test_an_absurd_back_off_where_no_word_is_left(tmp_path):
+    halves = {(first, word): (-0.301, 0) for first in ("a", "<s>") for word in ("a", "</s>")}
+    words = {("<s>",): (-99, 0), ("a",): (-0.301, 99.999), ("</s>",): (-0.301, 0)}
+    (tmp_path / "m.arpa").write_text(arpa_text(words | halves, 2))
+    model = ngramkit.load(tmp_path / "m.arpa")
+    assert model.prune(size=6).prob("a", "a") == pytest.approx(0.5, abs=1e-3)
+    mixed = ngramkit.mix([model, ngramkit.train(["a b"], 2, "mle")], [1, 1])
+    assert [mixed.prob(word, "a") for word in "ab"] == pytest.approx([0.25, 0.5], abs=1e-3)

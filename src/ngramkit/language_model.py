@@ -127,15 +127,15 @@ class LanguageModel(ABC):
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, base: Base = 10
     ) -> list[TokenScore]:
         """Return a score for each word, and for `</s>`."""
+        found = self._score_sentence(sentence, bos, eos)
         log_probs: Iterable[float]
-        column, lengths, oovs, starts, first_words, _ = self._score_sentence(sentence, bos, eos)
-        log_probs, kind = column[: starts[1] - 1], TokenScore
+        log_probs, kind = found.log_probs, TokenScore
         if base != 10:
             log_probs, kind = map(base_factor(base).__mul__, log_probs), token_score_type(base)
         tokens = self._tokenizer.split(sentence)
-        del tokens[: first_words[0]]
         tokens.append(RESERVED_WORDS[EOS])  # left over if it is not scored, or was typed
-        rows = zip(tokens, log_probs, lengths, oovs)  # noqa: B905, as `strict=` is slow to pass
+        del tokens[: found.first_words[0]], tokens[found.starts[1] - 1 :]
+        rows = zip(tokens, log_probs, found.lengths, found.oovs)  # noqa: B905, slow to pass
         return list(map(tuple.__new__, repeat(kind), rows))
 
     def evaluate(
@@ -194,13 +194,16 @@ class LanguageModel(ABC):
         k = min(require_whole("k", k, 1), len(self._words))
         if not isinstance(prefix, str):
             raise OptionError(f"prefix is {prefix!r}. Give the start of a word.")
-        prefix = self._tokenizer.word(prefix)
-        ids, log_probs = self._best(self._state_after(context), k, prefix, bool(allow_unk))
-        return [
-            (self._words[word], power_of_ten(-cost))
-            for cost, word in sorted(zip((-log_probs).tolist(), ids.tolist(), strict=True))
-            if cost < math.inf
-        ]
+        state, spell = self._state_after(context), self._tokenizer.word
+        ranked: list[tuple[float, int]] = []
+        for start in {
+            spell(prefix),
+            spell(prefix + "a")[:-1],
+        }:  # a last capital sigma lowers to either
+            ids, log_probs = self._best(state, k, start, bool(allow_unk))
+            ranked += zip((-log_probs).tolist(), ids.tolist(), strict=True)
+        best = sorted(ranked)[:k]
+        return [(self._words[word], power_of_ten(-cost)) for cost, word in best if cost < math.inf]
 
     def generate(
         self,

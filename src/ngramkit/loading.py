@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ngramkit import formats
 from ngramkit.errors import ModelFileError, OptionError, quoted
+from ngramkit.formats.arpa_meaning import Mark, traits_of
 from ngramkit.formats.kenlm.probing_file import ProbingFile
 from ngramkit.model import Model
 from ngramkit.probing_model import ProbingModel
@@ -14,7 +15,7 @@ from ngramkit.system.outputs import require_writable
 from ngramkit.system.threads import thread_count
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import checked_encoding
-from ngramkit.text.tokenizers import EXACT, UNCHECKED, Tokenizer, chosen_tokenizer
+from ngramkit.text.tokenizers import UNCHECKED, Tokenizer, chosen_tokenizer
 
 
 def load(
@@ -35,15 +36,16 @@ def load(
         raise OptionError(f"a model is loaded from a path, not from {type(path).__name__}.")
     chosen = None if tokenizer is None else chosen_tokenizer(tokenizer, lowercase)
     contents = formats.read(path, verify, thread_count(threads), checked_encoding(encoding))
-    own = contents.tokenizer if isinstance(contents, Tables) else EXACT
+    own = (contents if isinstance(contents, Tables) else contents.traits).tokenizer
     return _model(contents, chosen or chosen_tokenizer(None, lowercase, own), path)
 
 
 def load_as_kenlm(path: PathLike) -> Model:
     """Open a model that takes words as bytes; unless it is ours, and has a tokenizer of its own."""
     contents = formats.read(path, True, thread_count(None), checker=UNCHECKED)
-    own = contents.tokenizer if isinstance(contents, Tables) else EXACT
-    return _model(contents, UNCHECKED if own.is_plain else own, path)
+    if isinstance(contents, ProbingFile):
+        return _model(contents._replace(traits=traits_of(Mark.NONE, 0)), UNCHECKED, path)
+    return _model(contents, UNCHECKED if contents.tokenizer.is_plain else contents.tokenizer, path)
 
 
 def convert(

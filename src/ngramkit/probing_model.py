@@ -32,7 +32,8 @@ class ProbingModel(Model):
     def __init__(
         self, file: ProbingFile, tokenizer: Tokenizer, name: str, reopening: Reopening
     ) -> None:
-        self._start_engine(len(file.counts), Engine(file.model, file.model, tokenizer, True), True)
+        engine = Engine(file.model, file.model, tokenizer, file.traits.boundaries)
+        self._start_engine(len(file.counts), engine, file.traits.is_probability)
         self._file, self._name, self._reopening = file, name, reopening
 
     @cached_property
@@ -53,7 +54,8 @@ class ProbingModel(Model):
 
     def info(self) -> dict[str, Any]:
         """Return the model's size, as JSON values."""
-        return self._info(list(self._file.counts), {})
+        words, *longer = self._file.counts
+        return self._info([words - 2 * (not self.boundaries), *longer], {})
 
     def __reduce__(self) -> Reopening:
         return self._reopening

@@ -86,8 +86,8 @@ class WordCall:
         word = str(word) if type(word) is int or isinstance(word, Integral) else word
         try:
             str.encode(word)
-        except (TypeError, UnicodeError) as cause:
-            raise TextError(f"{word!r} is not a word ({cause}).") from cause
+        except (TypeError, UnicodeError):
+            raise TextError(f"{word!r} is not a word. Give a str of Unicode, or an int.") from None
         learn(word)
         result = self._respelled(*states, self._tokenizer.word(word) + _PADDING_TEXT)
         if result is None:

@@ -45,7 +45,7 @@ def _report(tuned: "Tuned", metric: str) -> None:
 @click.option(
     "--tune", type=arguments.FILE, help="First tune the weights on these names, tabs and texts."
 )
-@arguments.tokenizer_options
+@arguments.loading_options
 @arguments.threads_option
 def decode(
     model_path: str,
@@ -54,8 +54,6 @@ def decode(
     hotwords: Path | None,
     n_best: int | None,
     tune: Path | None,
-    tokenizer: str | None,
-    lowercase: bool,
     threads: int | None,
     **options: Any,
 ) -> None:
@@ -65,7 +63,7 @@ def decode(
     from ngramkit.text.sources import read_lines
 
     names, favoured = files.read_labels(labels), list(read_lines(hotwords)) if hotwords else ()
-    model = ngramkit.load(model_path, tokenizer=tokenizer, lowercase=lowercase, threads=threads)
+    model = ngramkit.load(model_path, threads=threads, **arguments.take_loading(options))
     decoder = ngramkit.CTCDecoder(names, model, hotwords=favoured, **options)
     if tune:
         every = list(files.read_utterances(paths, decoder.label_count))
@@ -88,15 +86,21 @@ def decode(
 @click.option("--caution", default=0.0, help="Raise it to change fewer words; 1 is ten times.")
 @click.option("--suggest", is_flag=True, help="Print each change and its rivals, as JSON.")
 @arguments.encoding_option
+@arguments.loading_options
 def correct(
-    model_path: str, texts: tuple[str, ...], caution: float, suggest: bool, encoding: str | None
+    model_path: str,
+    texts: tuple[str, ...],
+    caution: float,
+    suggest: bool,
+    encoding: str | None,
+    **loading: Any,
 ) -> None:
     """Correct spelling, and leave all else as it was typed."""
     from ngramkit.text.blocks import PADDING, Reading, checked_encoding
     from ngramkit.text.sources import TextWithOptions, read_text
     from ngramkit.text.tokenizers import EXACT
 
-    corrector = ngramkit.Corrector(ngramkit.load(model_path), caution=caution)
+    corrector = ngramkit.Corrector(ngramkit.load(model_path, **loading), caution=caution)
     files = arguments.text_files(texts)
     text = TextWithOptions(files, Reading(checked_encoding(encoding), cr_ends_lines=False))
     is_shown, number = sys.stdout.isatty(), 0
@@ -123,7 +127,7 @@ def correct(
 )
 @click.option("--metric", type=click.Choice(["bleu", "wer"]), default="bleu", help="To tune for.")
 @arguments.encoding_option
-@arguments.tokenizer_options
+@arguments.loading_options
 @arguments.threads_option
 def rescore(
     model_path: str,

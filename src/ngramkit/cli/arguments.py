@@ -44,6 +44,11 @@ def text_files(texts: Sequence[str]) -> list[Path | IO[bytes]]:
     return [sys.stdin.buffer if text == "-" else Path(text) for text in texts or ["-"]]
 
 
+def take_loading(options: dict[str, Any]) -> dict[str, Any]:
+    """Move the values of `loading_options` out, for `ngramkit.load`."""
+    return {name: options.pop(name) for name in ("tokenizer", "lowercase", "verify")}
+
+
 def is_live(file: Path | IO[bytes]) -> bool:
     """Whether a person or a program may be waiting for an answer before writing more."""
     return not (file.is_file() if isinstance(file, Path) else file.seekable())
@@ -61,6 +66,7 @@ tokenizer_options = together(
     ),
     click.option("--lowercase", is_flag=True, help="Lower the case of all text."),
 )
+loading_options = together(tokenizer_options, verify_option)
 encoding_option = click.option("--encoding", metavar="NAME", help="Of the input, if not UTF-8.")
 field_option = click.option(
     "--field", metavar="NAME", help="Read JSON Lines, with text in this field."

@@ -23,9 +23,8 @@ from ngramkit.results import Evaluation, base_factor
 @click.option("--bos/--no-bos", default=True, help="Put <s> before each line.")
 @click.option("--eos/--no-eos", default=True, help="Score </s> after each line.")
 @arguments.encoding_option
-@arguments.tokenizer_options
+@arguments.loading_options
 @arguments.threads_option
-@arguments.verify_option
 def score(
     model_path: str,
     texts: tuple[str, ...],
@@ -82,9 +81,8 @@ def score(
 @arguments.json_option
 @arguments.encoding_option
 @arguments.field_option
-@arguments.tokenizer_options
+@arguments.loading_options
 @arguments.threads_option
-@arguments.verify_option
 def perplexity(
     model_path: str,
     texts: tuple[str, ...],
@@ -119,16 +117,12 @@ def perplexity(
 @click.option("--skip-bad", is_flag=True, help="Report a bad record and go on.")
 @arguments.cluster_options
 @arguments.encoding_option
-@arguments.tokenizer_options
+@arguments.loading_options
 @arguments.threads_option
-@arguments.verify_option
 def filter_command(
     model_path: str,
     texts: tuple[str, ...],
     output: Path | None,
-    tokenizer: str | None,
-    lowercase: bool,
-    verify: bool,
     **options: Any,
 ) -> None:
     """Add its perplexity to each JSON Lines document, and keep those within bounds."""
@@ -142,7 +136,7 @@ def filter_command(
     options["scratch"] = options["scratch"] or folder_of(output)
     kept = read = 0
     with output_stream(output) as stream:
-        model = ngramkit.load(model_path, verify=verify, tokenizer=tokenizer, lowercase=lowercase)
+        model = ngramkit.load(model_path, **arguments.take_loading(options))
         for part in ngramkit.filter_documents(model, files, **options):
             stream.write(
                 json_for_terminal(part.lines) if not output and stream.isatty() else part.lines

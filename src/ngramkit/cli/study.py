@@ -66,13 +66,13 @@ def count(
 @click.option(
     "--html", type=arguments.FILE, metavar="FILE", help="Also write a page, coloured by surprisal."
 )
-@arguments.verify_option
+@arguments.loading_options
 def explain(
     model_path: str,
     sentences: tuple[str, ...],
     corpus: Path | None,
     html: Path | None,
-    verify: bool,
+    **loading: Any,
 ) -> None:
     """Show the chain rule of each SENTENCE (put it in quotes), or of each line of input."""
     from ngramkit.explanation import count_like
@@ -85,7 +85,7 @@ def explain(
         outputs.refuse_overwriting(html, [Path(model_path), *typed, *filter(None, [corpus])])
         outputs.refuse_replacing_text(html, (".html", ".htm"), re.compile(rb"<!doctype").match)
         require_writable(html)
-    model = ngramkit.load(model_path, verify=verify)
+    model = ngramkit.load(model_path, **loading)
     counts = count_like(model._tables, corpus) if corpus else None
     lines = filter(str.strip, read_lines(typed))
     fragments = []

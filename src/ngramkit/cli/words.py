@@ -18,7 +18,7 @@ from ngramkit.text.display import as_cells, shown
 @click.option("--prefix", default="", help="Only words that start with this.")
 @click.option("--allow-unk/--no-allow-unk", default=True, help="List <unk> too.")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list of pairs.")
-@arguments.verify_option
+@arguments.loading_options
 def predict(
     model_path: str,
     context: tuple[str, ...],
@@ -26,13 +26,13 @@ def predict(
     prefix: str,
     allow_unk: bool,
     as_json: bool,
-    verify: bool,
+    **loading: Any,
 ) -> None:
     """Print the most likely words after CONTEXT, with their probabilities.
 
     Start CONTEXT with '<s>' for the start of a sentence.
     """
-    model = ngramkit.load(model_path, verify=verify)
+    model = ngramkit.load(model_path, **loading)
     best = model.predict(" ".join(context), top, prefix, allow_unk=allow_unk)
     if as_json:
         click.echo(json.dumps(best))
@@ -56,21 +56,21 @@ def predict(
     "-n", "--order", type=click.IntRange(1, MAX_ORDER), help="With --prior.  [default: 3]"
 )
 @click.option("--alpha", type=float, help="With --prior.  [default: 1]")
-@arguments.verify_option
+@arguments.loading_options
 def generate(
     model_path: str | None,
     prior: str | None,
     order: int | None,
     alpha: float | None,
-    verify: bool,
     **options: Any,
 ) -> None:
     """Print random sentences, from a model or from a draw of a Dirichlet prior."""
+    loading = arguments.take_loading(options)
     if prior is not None and model_path is None:
         source = ngramkit.DirichletPrior(prior.split(), order or 3, 1.0 if alpha is None else alpha)
         sentences = source.draw(options["seed"]).generate(**options)
     elif model_path is not None and (prior, order, alpha) == (None, None, None):
-        sentences = ngramkit.load(model_path, verify=verify).generate(**options)
+        sentences = ngramkit.load(model_path, **loading).generate(**options)
     else:
         raise click.UsageError(
             "give either MODEL or --prior 'some words'. -n (the order) and --alpha go with "

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from ngramkit.errors import ModelFileError, OptionError, quoted, require_whole, warn
 from ngramkit.formats import native
-from ngramkit.formats.arpa_meaning import plain_listings, require_plain_form
+from ngramkit.formats.arpa_meaning import mark_of, plain_listings, require_plain_form
 from ngramkit.formats.arpa_reader import ArpaFile, read_arpa
 from ngramkit.formats.arpa_writer import write_arpa
 from ngramkit.formats.kenlm.header import TRIE, read_header
@@ -95,7 +95,7 @@ def _write_kenlm(tables: Tables, file: BinaryIO, threads: int) -> None:
             with contextlib.suppress(probing_writer.TablesFullError):
                 room = 1 << doublings
                 return probing_writer.write_probing(
-                    tables.vocabulary, tables.ngrams, source, file, threads, room
+                    tables.vocabulary, tables.ngrams, source, mark_of(tables), file, threads, room
                 )
         except probing_writer.DuplicateKeyError:
             break

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from ngramkit.tables.listing import Listing, list_ngrams
 from ngramkit.tables.tables import Tables
 from ngramkit.text.blocks import PADDING, Block
 from ngramkit.text.markers import BOS, EOS, RESERVED_WORDS
-from ngramkit.text.tokenizers import EXACT, WHITESPACE
+from ngramkit.text.tokenizers import EXACT, WHITESPACE, Tokenizer
 
 LOG_ZERO = np.float32(-99)
 
@@ -39,6 +40,11 @@ class Mark(enum.Enum):
     OURS = b"-99.0"
     OURS_WITH_NO_PROBABILITIES = b"-99.00"
 
+    @property
+    def number(self) -> np.float32:
+        """What a binary file has in place of that spelling."""
+        return LOG_ZERO - np.float32(1e-5 * list(Mark).index(self))
+
 
 def find_mark(unigram_blocks: list[Block], ids: U32) -> Mark:
     """A mark counts only if the words are in the order of their hashes, as we list them."""
@@ -50,12 +56,27 @@ def find_mark(unigram_blocks: list[Block], ids: U32) -> Mark:
     return Mark(match[1]) if match and is_ours else Mark.NONE
 
 
-def marked_start(first_lines: bytes, tables: Tables) -> bytes:
+def mark_of(tables: Tables) -> Mark:
     """A model that splits text as KenLM does may be another toolkit's, so it gets no mark."""
     if tables.tokenizer.name == EXACT.name:
-        return first_lines
-    mark = Mark.OURS if tables.is_probability else Mark.OURS_WITH_NO_PROBABILITIES
-    return first_lines.replace(b"\n-99\t<s>", b"\n%s\t<s>" % mark.value, 1)
+        return Mark.NONE
+    return Mark.OURS if tables.is_probability else Mark.OURS_WITH_NO_PROBABILITIES
+
+
+def marked_start(first_lines: bytes, tables: Tables) -> bytes:
+    return first_lines.replace(b"\n-99\t<s>", b"\n%s\t<s>" % mark_of(tables).value, 1)
+
+
+class Traits(NamedTuple):
+    tokenizer: Tokenizer
+    boundaries: bool
+    is_probability: bool
+
+
+def traits_of(mark: Mark, end_log_prob: float) -> Traits:
+    if mark is Mark.NONE:
+        return Traits(EXACT, True, True)
+    return Traits(WHITESPACE, bool(end_log_prob > LOG_ZERO), mark is Mark.OURS)
 
 
 def interpreted(tables: Tables, mark: Mark) -> Tables:
@@ -70,11 +91,8 @@ def interpreted(tables: Tables, mark: Mark) -> Tables:
         backoffs = layout.column(trie, 0, BACKOFF)[:-1] if len(trie.levels) > 1 else np.zeros(1)
         if backoffs.any() and np.isneginf(backoffs[backoffs != 0]).all():  # maximum likelihood
             trie = trie._replace(floor=np.full(len(backoffs), -np.inf, np.float32))
-    boundaries = not (is_ours and reserved[EOS] == -np.inf)
-    tokenizer = WHITESPACE if is_ours else EXACT
-    tables = replace(tables, is_probability=mark is not Mark.OURS_WITH_NO_PROBABILITIES)
     trie = layout.finished(trie.cells, trie.levels, trie.floor, trie.unseen_backoff)
-    return replace(tables, trie=trie, tokenizer=tokenizer, boundaries=boundaries)
+    return replace(tables, trie=trie, **traits_of(mark, reserved[EOS])._asdict())
 
 
 def _restore_zeros(trie: Trie) -> None:

@@ -23,6 +23,8 @@ from ngramkit.text.corpus import translate
 
 _AT_ONCE = 1 << 16
 _AFTER_ALL = (1 << 63) - 1
+_ROUNDING, _MOST_LEFT_OVER = 1e-6, 2.0
+_LARGEST_LOGARITHM = np.float32(30)
 _LN_10 = np.float32(np.log(10))
 
 
@@ -147,10 +149,21 @@ def _add_order(
         _spread(order.probs, own, probs)
         _spread(order.backoffs[: len(backoffs)], own, backoffs)
     lower = numbers.probs[-1] if numbers.probs else np.zeros(1, np.float32)
+    if numbers.backoffs[-1].max(initial=0) > 1:
+        _cap_backoffs(links, numbers.backoffs[-1], lower, probs)
     _back_off_unlisted(links, numbers.backoffs[-1], lower, probs)
     numbers.probs.append(probs)
     if not is_top:
         numbers.backoffs.append(backoffs)
+
+
+def _cap_backoffs(links: Links, backoffs: F32, lower: F32, probs: F32) -> None:
+    """No context can leave over more than all. Sphinx writes 10^100 where no word is left."""
+    is_listed = probs == probs
+    left = np.maximum(1 - links.sums(np.where(is_listed, probs, 0)), 0)
+    unlisted = np.maximum(1 - links.sums(lower[links.suffixes] * is_listed), _ROUNDING)
+    is_absurd = backoffs * unlisted > _MOST_LEFT_OVER
+    backoffs[is_absurd] = (left / unlisted)[is_absurd]
 
 
 @helper
@@ -179,7 +192,10 @@ def _merge(first: _Ngrams, second: _Ngrams, both: _Ngrams, of_first: U32, of_sec
 @kernel
 def _spread(logarithms: F32, places: U32, values: F32) -> None:
     for index in range(len(logarithms)):
-        values[places[index]] = math.exp(logarithms[index] * _LN_10)
+        logarithm = (
+            _LARGEST_LOGARITHM if logarithms[index] > _LARGEST_LOGARITHM else logarithms[index]
+        )
+        values[places[index]] = math.exp(logarithm * _LN_10)
 
 
 @kernel

@@ -1,7 +1,8 @@
 """The decorators that compile every kernel, and the cache that keeps the machine code.
 
 Kernels run without Numba's runtime (`_nrt=False`). They cannot allocate, so they fill their
-caller's arrays, and in return they count no references and load faster.
+caller's arrays, and in return they count no references and load faster. All that a kernel calls is
+inlined, since passing a model's arrays on costs more than scoring a word.
 """
 
 import contextlib
@@ -23,9 +24,9 @@ from numba.extending import overload
 from ngramkit.system.outputs import atomic_output
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
 
-_HELPER_OPTIONS = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+_HELPER_OPTIONS = {"no_cpython_wrapper": True, **_OPTIONS}
 
 # Numba mixes int64 and uint64 into floats, checks signed indices for wrap-around, and compiles a
 # helper anew for each integer type. So kernels compute with `signed` and index with `unsigned`.
@@ -54,7 +55,7 @@ def brief_kernel(function: _Function) -> _Function:
 
 
 def helper(function: _Function) -> _Function:
-    """Compile a function that only kernels call. It is inlined into them."""
+    """Compile a function that only kernels call."""
     return cast(_Function, _Helper(function))
 
 

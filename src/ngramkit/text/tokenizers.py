@@ -25,7 +25,6 @@ NAMES = (*BUILT_IN, SENTENCEPIECE, HUGGING_FACE)
 
 _ASCII_SPACES = " \t\n\v\f\r"
 _WIDE_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
-_OPENING_MARK = re.compile("(?m)^\ufeff")
 _PRESPLIT = split_rule(TOKEN_END + TOKEN_LINE_END, TOKEN_LINE_END)
 _CUTS = {"words": cut_words, "chars": cut_characters}
 
@@ -56,7 +55,7 @@ class Tokenizer:
         line = line.lower() if self.lowercase else line
         if not line.isascii() and self._has_suspect(line.encode() + PADDING):
             learn(line)
-            line = self._cleaned(_OPENING_MARK.sub("", line) if self._normalises else line)
+            line = self._cleaned(line.removeprefix("\ufeff") if self._normalises else line)
         if self._cut is None:
             return line
         data = line.replace("\n", " ").encode() + b"\n" + PADDING

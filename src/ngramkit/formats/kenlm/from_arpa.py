@@ -34,7 +34,8 @@ def convert_directly(arpa: Path, output: Path, encoding: str | None, threads: in
             return False
         try:
             with atomic_output(output) as stream:
-                write_probing(file.vocabulary, counts, partial(_tasks, file), stream, threads)
+                tasks = partial(_tasks, file)
+                write_probing(file.vocabulary, counts, tasks, file.mark, stream, threads)
         except (_UnusualError, TablesFullError, DuplicateKeyError):
             return False
     return True

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ngramkit.formats.arpa_meaning import Mark, Traits, traits_of
 from ngramkit.formats.kenlm.header import REST_PROBING, Header, damaged, read_words
 from ngramkit.system.arrays import I64, U8, U32, frozen
 from ngramkit.system.jit import brief_kernel
@@ -16,6 +17,7 @@ class ProbingFile(NamedTuple):
     model: Probing
     counts: tuple[int, ...]
     words: tuple[bytes, U32, U32] | None  # by their numbers; None if the file was built without
+    traits: Traits
 
 
 def plan_tables(header: Header) -> tuple[I64, int]:
@@ -52,7 +54,15 @@ def open_probing(data: U8, header: Header, name: str) -> ProbingFile:
         max(_find(model, word + PADDING, len(word)) - ID_SHIFT, UNK) for word in (b"<s>", b"</s>")
     )
     words = read_words(data[end:], word_count, name) if header.has_words else None
-    return ProbingFile(model._replace(bos=bos, eos=eos), (word_count, *header.counts[1:]), words)
+    opening, end = (-abs(model.values[unigram_cell(model, number)]) for number in (bos, eos))
+    traits = traits_of(next((mark for mark in Mark if mark.number == opening), Mark.NONE), end)
+    counts = (word_count, *header.counts[1:])
+    return ProbingFile(model._replace(bos=bos, eos=eos), counts, words, traits)
+
+
+def unigram_cell(model: Probing, number: int) -> int:
+    start, _, width = model.levels[1].tolist()
+    return int(start + number * width)
 
 
 @brief_kernel

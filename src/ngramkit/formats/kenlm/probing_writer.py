@@ -11,9 +11,9 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from ngramkit.errors import ModelFileError, warn
-from ngramkit.formats.arpa_meaning import LOG_ZERO
+from ngramkit.formats.arpa_meaning import LOG_ZERO, Mark
 from ngramkit.formats.kenlm.header import PROBING, Header
-from ngramkit.formats.kenlm.probing_file import plan_tables
+from ngramkit.formats.kenlm.probing_file import plan_tables, unigram_cell
 from ngramkit.system.arrays import I64, U8, U32, U64, mapped_zeros
 from ngramkit.system.intrinsics import choose, prefetch, store8
 from ngramkit.system.jit import helper, kernel, signed, unsigned
@@ -54,6 +54,7 @@ def write_probing(
     vocabulary: Vocabulary,
     counts: Sequence[int],
     source: Source,
+    mark: Mark,
     file: BinaryIO,
     threads: int,
     room: int = 1,
@@ -83,6 +84,8 @@ def write_probing(
                 if status != _DONE:
                     raise TablesFullError if status == _FULL else DuplicateKeyError
                 advance(len(keyed.keys))
+    opening = unigram_cell(model, BOS)
+    model.values[opening] = np.copysign(mark.number, model.values[opening])
     for part in slices(size, _WRITE_BYTES):
         file.write(data[part].data)
     file.write(np.insert(text[:-TEXT_PADDING], offsets[1:], 0).data)
