@@ -176,7 +176,7 @@ def test_many_threads_share_a_fresh_model(stored, held_out):
 
 
 @pytest.mark.parametrize("word", ["w0", "e\u0301", "w" * 192, "w" * 193, "", 7, np.str_("w0")])
-def test_advancing_leaks_nothing_and_changes_no_state(word):
+def test_quick_calls_leak_nothing_and_change_no_state(word):
     model = ngramkit.train(["w0 é 7", "w" * 192, "w" * 193], 3)
     state = model.start()
     before, (log_prob, after) = bytes(state), model.advance(state, word)
@@ -185,11 +185,15 @@ def test_advancing_leaks_nothing_and_changes_no_state(word):
     assert (type(after), hash(after)) == (ngramkit.State, hash(bytes(after)))
 
     def held():
-        return [*map(sys.getrefcount, (state, ngramkit.State)), sys.getallocatedblocks() // 5000]
+        return [
+            *map(sys.getrefcount, (state, ngramkit.State, ngramkit.TokenScore)),
+            sys.getallocatedblocks() // 5000,
+        ]
 
     first = held()
     for _ in range(30_000):
         model.advance(state, word)
+        model.token_scores("w0 w0")
     assert np.abs(np.subtract(held(), first)).max() <= 1
     assert bytes(state) == before
 

@@ -14,7 +14,7 @@ from ngramkit import states
 from ngramkit.errors import NgramkitError
 from ngramkit.loading import load_as_kenlm
 from ngramkit.results import perplexity
-from ngramkit.scoring import token_columns
+from ngramkit.scoring import ScoredSentence
 from ngramkit.text.blocks import PADDING, Block
 from ngramkit.text.markers import EOS, RESERVED_WORDS
 
@@ -108,13 +108,13 @@ class Model:
         data = sentence if isinstance(sentence, bytes) else str.encode(sentence)
         if b"s>" in data and not {b"<s>", b"</s>"}.isdisjoint(data.split()):
             return self._word_by_word(data.decode(errors="replace"), bos, eos)
-        if isinstance(sentence, str):
-            columns = self._model._score_sentence(sentence, bos, eos)
-        else:
+        try:
+            line = sentence if isinstance(sentence, str) else data.decode()
+        except UnicodeDecodeError:
             block = Block(data.replace(b"\n", b" ") + b"\n" + PADDING, "", 1, 1)
-            columns = token_columns(self._model._score_block(block, self._model._framing(bos, eos)))
-        log_probs, lengths, oovs, starts, _, _ = columns
-        return iter(list(zip(log_probs[: starts[1] - 1], lengths, oovs)))  # noqa: B905
+            scored = self._model._score_block(block, self._model._framing(bos, eos))
+            return iter(ScoredSentence(scored).plain_rows())
+        return iter(self._model._score_sentence(line, bos, eos).plain_rows())
 
     def BeginSentenceWrite(self, state: State) -> None:
         state._content = self._model.start()

@@ -2,8 +2,8 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, dropwhile, islice, repeat
+from collections.abc import Iterator, Sequence
+from itertools import chain, dropwhile, islice
 from numbers import Integral
 
 import numpy as np
@@ -21,7 +21,7 @@ from ngramkit.results import (
     power_of_ten,
     token_score_type,
 )
-from ngramkit.scoring import Scored, TokenColumns, token_columns
+from ngramkit.scoring import Scored, ScoredSentence
 from ngramkit.states import State
 from ngramkit.system.arrays import F64
 from ngramkit.system.threads import map_in_order, thread_count
@@ -92,7 +92,7 @@ class LanguageModel(ABC):
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, base: Base = 10
     ) -> float:
         """Return a sentence's log-probability."""
-        return float(self._score_sentence(sentence, bos, eos).totals[0]) * base_factor(base)
+        return float(self._score_sentence(sentence, bos, eos).scored.totals[0]) * base_factor(base)
 
     def score_batch(
         self,
@@ -127,16 +127,12 @@ class LanguageModel(ABC):
         self, sentence: Sentence, bos: bool = True, eos: bool = True, *, base: Base = 10
     ) -> list[TokenScore]:
         """Return a score for each word, and for `</s>`."""
-        found = self._score_sentence(sentence, bos, eos)
-        log_probs: Iterable[float]
-        log_probs, kind = found.log_probs, TokenScore
-        if base != 10:
-            log_probs, kind = map(base_factor(base).__mul__, log_probs), token_score_type(base)
+        factor, kind = (
+            (1.0, TokenScore) if base == 10 else (base_factor(base), token_score_type(base))
+        )
         tokens = self._tokenizer.split(sentence)
         tokens.append(RESERVED_WORDS[EOS])  # left over if it is not scored, or was typed
-        del tokens[: found.first_words[0]], tokens[found.starts[1] - 1 :]
-        rows = zip(tokens, log_probs, found.lengths, found.oovs)  # noqa: B905, slow to pass
-        return list(map(tuple.__new__, repeat(kind), rows))
+        return self._score_sentence(sentence, bos, eos).named_rows(tokens, kind, factor)
 
     def evaluate(
         self,
@@ -243,8 +239,10 @@ class LanguageModel(ABC):
             endings = [" ".join([*opening, ending] if ending else opening) for ending in endings]
         return endings if self._tokenizer.is_plain else list(map(self._tokenizer.joined, endings))
 
-    def _score_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> TokenColumns:
-        return token_columns(self._score_block(sentence_block([sentence]), self._framing(bos, eos)))
+    def _score_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> ScoredSentence:
+        return ScoredSentence(
+            self._score_block(sentence_block([sentence]), self._framing(bos, eos))
+        )
 
     def _framing(self, bos: bool, eos: bool) -> Framing:
         return Framing(bool(bos), bool(eos), boundaries=self._boundaries)

@@ -17,7 +17,7 @@ from ngramkit.generation.prediction import Best, best_finder, empty_best, fill_d
 from ngramkit.generation.sampler import QuickSampler, Sampling
 from ngramkit.language_model import LanguageModel
 from ngramkit.results import Base, Evaluation, base_factor
-from ngramkit.scoring import Scored, Scorer, TokenColumns
+from ngramkit.scoring import Scored, ScoredSentence, Scorer
 from ngramkit.states import State, Stepper, contexts_of, with_contexts
 from ngramkit.system.arrays import F64, U32
 from ngramkit.system.inputs import Input, PathLike
@@ -76,7 +76,7 @@ class Model(LanguageModel):
         """Return a sentence's log-probability."""
         total = self._scorer.short_line(sentence, bos, eos)
         if total is None:
-            total = super()._score_sentence(sentence, bos, eos).totals[0]
+            total = float(super()._score_sentence(sentence, bos, eos).scored.totals[0])
         return total if base == 10 else total * base_factor(base)
 
     def evaluate(
@@ -177,10 +177,10 @@ class Model(LanguageModel):
     def _score_block(self, block: Block, framing: Framing) -> Scored:
         return self._scorer.block(block, framing)
 
-    def _score_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> TokenColumns:
+    def _score_sentence(self, sentence: Sentence, bos: bool, eos: bool) -> ScoredSentence:
         if self._scorer.short_line(sentence, bos, eos) is None:
             return super()._score_sentence(sentence, bos, eos)
-        return self._scorer.thread.columns
+        return self._scorer.thread.last
 
     def _log_probs(self, state: State) -> F64:
         log_probs = np.empty(len(self._words))

@@ -1,15 +1,17 @@
 """Scoring text. One kernel takes bytes to scores, for a single sentence and for a block alike."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ngramkit.results import TokenScore
 from ngramkit.system.arrays import F64, U32
 from ngramkit.system.binding import bound
 from ngramkit.system.jit import brief_kernel, kernel, signed
+from ngramkit.system.objects import PythonObject, as_subclass, item_of, new_list, new_tuple, put
 from ngramkit.tables.engine import Engine, find_words, score_ids
 from ngramkit.tables.lookup import Scores, Walks, empty_walks
 from ngramkit.text.blocks import PADDING, Block
@@ -40,21 +42,20 @@ class Scored(NamedTuple):
         return np.array([sentences, size - sentences, *counts, *scores])
 
 
-class TokenColumns(NamedTuple):
-    """A `Scored` of one sentence, as views that Python reads quickly. They too may be long."""
+class ScoredSentence:
+    """A `Scored` of one sentence, with kernels that list its tokens' scores for Python."""
 
-    log_probs: memoryview  # these three from the first token that is scored
-    lengths: memoryview
-    oovs: Iterable[bool]
-    starts: memoryview
-    first_words: memoryview
-    totals: memoryview
+    def __init__(self, scored: Scored) -> None:
+        self.scored = scored
 
+    @cached_property
+    def named_rows(self) -> Callable[[list[str], type[TokenScore], float], list[TokenScore]]:
+        """Takes the words as typed and `</s>`, the rows' class, and a factor for the scores."""
+        return bound(_named_rows, self.scored, PythonObject(), PythonObject(), 1.0)
 
-def token_columns(scored: Scored, oovs: Any = None) -> TokenColumns:
-    (ids, starts, first_words), scores, totals = scored
-    per_token = (column[1:] for column in (*scores, ids == UNK if oovs is None else oovs))
-    return TokenColumns._make(column.data for column in (*per_token, starts, first_words, totals))
+    @cached_property
+    def plain_rows(self) -> Callable[[], list[tuple[float, int, bool]]]:
+        return bound(_plain_rows, self.scored)
 
 
 class _Workspace(NamedTuple):
@@ -83,19 +84,15 @@ class _PerThread(threading.local):
         return _workspace(_SHORT_LINE_BYTES, 1)
 
     @cached_property
-    def oovs(self) -> Any:
-        return np.empty(len(self.work.scored.framed.ids), np.bool_)
-
-    @cached_property
-    def columns(self) -> TokenColumns:
+    def last(self) -> ScoredSentence:
         """What `score_line` found last."""
-        return token_columns(self.work.scored, self.oovs)
+        return ScoredSentence(self.work.scored)
 
     @cached_property
     def score_line(self) -> Any:
         words, ngrams, tokenizer, boundaries = self._engine
         fixed = words, ngrams, tokenizer.one_line, suspects(tokenizer.unwanted), boundaries
-        return bound(_score_line, (*fixed, self.work, self.oovs), b"", True, True, True)
+        return bound(_score_line, (*fixed, self.work), b"", True, True, True)
 
 
 class Scorer:
@@ -177,10 +174,30 @@ def _score_lines(
 
 @brief_kernel
 def _score_line(fixed: Any, data: bytes, bos: bool, eos: bool, is_clean: bool) -> float | None:
-    words, ngrams, rule, unwanted, boundaries, work, oovs = fixed[0]
+    words, ngrams, rule, unwanted, boundaries, work = fixed[0]
     if len(data) > _SHORT_LINE_BYTES or (not is_clean and has_suspect(unwanted, data)):
         return None
     _score_lines(words, ngrams, work, data, rule, signed(1), Framing(bos, eos, False, boundaries))
-    for index in range(work.scored.framed.starts[1]):
-        oovs[index] = work.scored.framed.ids[index] == UNK
     return float(work.scored.totals[0])
+
+
+@brief_kernel
+def _named_rows(scored: Any, tokens: Any, kind: Any, factor: float) -> Any:
+    (ids, starts, first_words), (log_probs, lengths), _ = scored[0]
+    end = signed(starts[1])
+    rows = new_list(end - 1)
+    for index in range(1, end):
+        token = item_of(tokens, first_words[0] + index - 1)
+        row = new_tuple((token, log_probs[index] * factor, lengths[index], ids[index] == UNK))
+        put(rows, index - 1, as_subclass(kind, row))
+    return rows
+
+
+@brief_kernel
+def _plain_rows(scored: Any) -> Any:
+    (ids, starts, _), (log_probs, lengths), _ = scored[0]
+    end = signed(starts[1])
+    rows = new_list(end - 1)
+    for index in range(1, end):
+        put(rows, index - 1, new_tuple((log_probs[index], lengths[index], ids[index] == UNK)))
+    return rows

@@ -35,7 +35,9 @@ register_model(_Address)(_address_model)
 unbox(_Address)(_unbox_address)
 
 
-def bound(compiled: Callable[..., Any], fixed: tuple[Any, ...], *example: object) -> Any:
+def bound(
+    compiled: Callable[..., Any], fixed: tuple[Any, ...], *example: object
+) -> Callable[..., Any]:
     """Return `compiled` with its first argument bound to a pointer to `fixed`.
 
     Nothing checks the other arguments: the caller must pass exactly the types of `example`.

@@ -16,7 +16,6 @@ from ngramkit.text.blocks import BLOCK_BYTES, PADDING, TOKEN_END, TOKEN_LINE_END
 
 Sentence = str | Sequence[str] | Sequence[int] | NDArray[np.integer[Any]]
 
-_FIRST_BATCH_BYTES = BLOCK_BYTES // 16
 _BYTES_PER_TOKEN = 6  # roughly, to size blocks by
 
 
@@ -62,43 +61,28 @@ def as_line(sentence: Any) -> Any:
     return line if is_same and all(sentence) else sentence
 
 
-def _batches(sentences: Iterable[Any]) -> Iterator[Sequence[Any]]:
+def _batches(sentences: Iterable[Any]) -> Iterator[list[Any]]:
     """Batches start small, so that a modest text is shared among threads too, and then grow."""
-    if isinstance(sentences, list | tuple) and len(set(map(type, sentences))) == 1:
-        yield from _batches_of_list(sentences)
-        return
+    may_be_reused = not isinstance(sentences, list | tuple)
     batch: list[Any] = []
-    size, limit = 0, _FIRST_BATCH_BYTES
+    size, limit = 0, BLOCK_BYTES // 16
     for sentence in sentences:
         if type(sentence) is str:
             size += len(sentence) + 1
         else:
             size += _BYTES_PER_TOKEN * length_hint(sentence) + 1
-            if type(sentence) in (list, np.ndarray):  # a generator may fill it again
+            if may_be_reused and type(sentence) in (list, np.ndarray):
                 sentence = sentence.copy()
         batch.append(sentence)
         if size > limit:
             yield batch
-            batch, limit = [], _next_limit(size)
+            batch = []
+            limit = size + min(max(size // 8, BLOCK_BYTES // 8), BLOCK_BYTES)
     if batch:
         yield batch
 
 
-def _batches_of_list(sentences: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    lengths = np.fromiter(map(length_hint, sentences), np.int64, len(sentences))
-    sizes = np.cumsum(lengths * (1 if isinstance(sentences[0], str) else _BYTES_PER_TOKEN) + 1)
-    start, limit = 0, _FIRST_BATCH_BYTES
-    while start < len(sentences):
-        end = min(int(sizes.searchsorted(limit, "right")) + 1, len(sentences))
-        yield sentences[start:end]
-        start, limit = end, _next_limit(sizes.item(end - 1))
-
-
-def _next_limit(size: int) -> int:
-    return size + min(max(size // 8, BLOCK_BYTES // 8), BLOCK_BYTES)
-
-
-def _runs_of_one_kind(batch: Sequence[Any]) -> list[Sequence[Any]]:
+def _runs_of_one_kind(batch: list[Any]) -> list[list[Any]]:
     if len(set(map(type, batch))) == 1:
         return [batch]
     return [list(run) for _, run in groupby(batch, lambda sentence: isinstance(sentence, str))]
