@@ -25,7 +25,6 @@ from ngramkit.system.outputs import atomic_output
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
-
 _HELPER_OPTIONS = {"no_cpython_wrapper": True, **_OPTIONS}
 
 # Numba mixes int64 and uint64 into floats, checks signed indices for wrap-around, and compiles a
