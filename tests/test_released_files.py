@@ -28,3 +28,9 @@ def test_it_opens_whole(path, record):
         list(record["scores"].values())
     )
     assert [factor.working for factor in model.explain("call me").factors] == record["working"]
+
+
+def test_a_probing_file_keeps_its_mark():
+    model = ngramkit.load(FOLDER / "marked.bin")
+    assert (model.boundaries, model.info()["tokenizer"]) == (False, "whitespace")
+    assert model.score("café b") == pytest.approx(-0.7591834)
