@@ -192,10 +192,8 @@ class LanguageModel(ABC):
             raise OptionError(f"prefix is {prefix!r}. Give the start of a word.")
         state, spell = self._state_after(context), self._tokenizer.word
         ranked: list[tuple[float, int]] = []
-        for start in {
-            spell(prefix),
-            spell(prefix + "a")[:-1],
-        }:  # a last capital sigma lowers to either
+        starts = {spell(prefix), spell(prefix + "a")[:-1]}  # a last capital sigma lowers two ways
+        for start in starts:
             ids, log_probs = self._best(state, k, start, bool(allow_unk))
             ranked += zip((-log_probs).tolist(), ids.tolist(), strict=True)
         best = sorted(ranked)[:k]

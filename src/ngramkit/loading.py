@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ngramkit import formats
 from ngramkit.errors import ModelFileError, OptionError, quoted
-from ngramkit.formats.arpa_meaning import Mark, traits_of
+from ngramkit.formats.arpa_meaning import FOREIGN
 from ngramkit.formats.kenlm.probing_file import ProbingFile
 from ngramkit.model import Model
 from ngramkit.probing_model import ProbingModel
@@ -44,7 +44,7 @@ def load_as_kenlm(path: PathLike) -> Model:
     """Open a model that takes words as bytes; unless it is ours, and has a tokenizer of its own."""
     contents = formats.read(path, True, thread_count(None), checker=UNCHECKED)
     if isinstance(contents, ProbingFile):
-        return _model(contents._replace(traits=traits_of(Mark.NONE, 0)), UNCHECKED, path)
+        return _model(contents._replace(traits=FOREIGN), UNCHECKED, path)
     return _model(contents, UNCHECKED if contents.tokenizer.is_plain else contents.tokenizer, path)
 
 

@@ -43,7 +43,7 @@ class Mark(enum.Enum):
     @property
     def number(self) -> np.float32:
         """What a binary file has in place of that spelling."""
-        return LOG_ZERO - np.float32(1e-5 * list(Mark).index(self))
+        return np.float32({b"-99": -99, b"-99.0": -99.00001, b"-99.00": -99.00002}[self.value])
 
 
 def find_mark(unigram_blocks: list[Block], ids: U32) -> Mark:
@@ -73,9 +73,12 @@ class Traits(NamedTuple):
     is_probability: bool
 
 
+FOREIGN = Traits(EXACT, boundaries=True, is_probability=True)  # as KenLM reads any file
+
+
 def traits_of(mark: Mark, end_log_prob: float) -> Traits:
     if mark is Mark.NONE:
-        return Traits(EXACT, True, True)
+        return FOREIGN
     return Traits(WHITESPACE, bool(end_log_prob > LOG_ZERO), mark is Mark.OURS)
 
 

@@ -61,6 +61,15 @@ def list_at(trie: AnyTrie, aliases: Aliases, contexts: U32, depth: int) -> tuple
 
 
 @helper
+def backed_off_to(trie: AnyTrie, aliases: Aliases, contexts: U32, depth: int) -> float:
+    """Return the tempered sum of the back-offs of the contexts longer than `depth` words."""
+    total = 0.0
+    for longer in range(len(contexts) - 1, depth, -1):
+        total += list_at(trie, aliases, contexts, longer)[1] * aliases.sharpness
+    return total
+
+
+@helper
 def entry(trie: AnyTrie, aliases: Aliases, words: WordList, place: int) -> tuple[int, float]:
     """Return a word and its tempered score: minus infinity for a gap or a word not to be drawn."""
     if words.depth == _FLOOR:

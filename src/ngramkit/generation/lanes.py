@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramkit.generation.aliases import Aliases, WordList, entry, list_at, log_mass
+from ngramkit.generation.aliases import Aliases, WordList, backed_off_to, entry, list_at, log_mass
 from ngramkit.generation.prediction import Best, Ranking, empty_best, find_best
 from ngramkit.generation.truncation import Tail, is_in_nucleus, pick
 from ngramkit.system.arrays import F64, I64, U32, U64
@@ -185,9 +185,7 @@ def _is_kept(trie: AnyTrie, aliases: Aliases, tail: Tail | None, job: Job, index
     if tail is None:
         return True
     lane, contexts = job.lanes[index], job.contexts[index]
-    backed_off = 0.0
-    for depth in range(len(contexts) - 1, max(lane[_DEPTH], 0), -1):
-        backed_off += list_at(trie, aliases, contexts, depth)[1] * aliases.sharpness
+    backed_off = backed_off_to(trie, aliases, contexts, max(lane[_DEPTH], 0))
     word, score = _drawn_entry(trie, aliases, lane)
     return is_in_nucleus(trie, aliases, tail, contexts, job.top_p, (word, score + backed_off))
 

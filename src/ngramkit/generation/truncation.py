@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ngramkit.generation.aliases import Aliases, entry, list_at
+from ngramkit.generation.aliases import Aliases, backed_off_to, entry, list_at
 from ngramkit.generation.prediction import base_log_probs, from_best_down, ranks_below
 from ngramkit.system.arrays import F64, I64, U32, U64
 from ngramkit.system.jit import helper, kernel, signed
@@ -82,9 +82,7 @@ def is_in_nucleus(
     scores, weights = tail.scores[row], tail.weights[row]
     tail.listed_at[-1] += 1
     test = tail.listed_at[-1]
-    to_tail = 0.0
-    for depth in range(len(contexts) - 1, 0, -1):
-        to_tail += list_at(trie, aliases, contexts, depth)[1] * aliases.sharpness
+    to_tail = backed_off_to(trie, aliases, contexts, signed(0))
     total = above = backed_off = 0.0  # in units of the drawn word's weight
     rank = _tail_rank(tail, row, to_tail, word, own)
     tail_total, tail_above = tail.running[row, -1], tail.running[row, rank]

@@ -114,6 +114,8 @@ def _with_suffixes(ngrams: list[_Ngrams], places: list[list[U32]], threads: int)
 
 def _suffixes(graph: list[Links], parents: U32, words: U32, threads: int) -> tuple[U32, I64]:
     """Return each suffix's index in the graph's top order, and the keys of those that it lacks."""
+    if len(graph) == 1:  # a word is its own index
+        return words, np.empty(0, np.int64)
     lower, suffixes = graph[-1], np.empty_like(words)
     lists = lists_of(lower)
     # In place of a probability, each has its context, which shows whether it was the one wanted.

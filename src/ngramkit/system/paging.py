@@ -21,11 +21,12 @@ def keep_freed_memory(*, insist: bool) -> None:
     It learns to from one large block being freed, unless it was given a setting. Dask's workers
     are, so there we `insist`.
     """
-    np.empty(_KEPT_BYTES, np.uint8)
+    if not insist:
+        np.empty(_KEPT_BYTES, np.uint8)
+        return
     with contextlib.suppress(AttributeError, OSError, TypeError):  # another C library
-        if insist:
-            ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES)
-            ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2 * _KEPT_BYTES)
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _KEPT_BYTES)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2 * _KEPT_BYTES)
 
 
 @contextlib.contextmanager

@@ -1,7 +1,6 @@
 """The CTCDecoder that users hold."""
 
 import math
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -18,6 +17,7 @@ from ngramkit.errors import OptionError, quoted, require_between, require_whole
 from ngramkit.limits import MAX_BEAM
 from ngramkit.model import Model
 from ngramkit.system.threads import map_in_order, thread_count
+from ngramkit.text.cleaning import nfc
 
 _UNKNOWN_WORD, _UNKNOWN_LETTER = -4.0, -0.55  # in log10
 _MARGINS = {False: (10.0, 5.5), True: (20.0, 12.0)}  # by whether the vocabulary is closed
@@ -132,9 +132,7 @@ class CTCDecoder:
 
     def _lexicon_of(self, hotwords: Iterable[str]) -> Lexicon:
         """A phrase counts as each of its words."""
-        text = unicodedata.normalize(
-            "NFC", hotwords if isinstance(hotwords, str) else " ".join(hotwords)
-        )
+        text = nfc(hotwords if isinstance(hotwords, str) else " ".join(hotwords))
         words = sorted(self._labels.folded(text).split(), key=len)
         for word in words:
             if not self._labels.letters.issuperset(word):

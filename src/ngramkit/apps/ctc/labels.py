@@ -1,7 +1,6 @@
 """What an acoustic model's labels spell, and matching that to a language model's words."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from ngramkit.apps.lexicon import Lexicon, Strings, as_strings, lexicon_of
 from ngramkit.errors import OptionError, quoted, require_whole
 from ngramkit.model import Model
 from ngramkit.system.arrays import U32
+from ngramkit.text.cleaning import nfc
 from ngramkit.text.cutting import WORD_GAP
 from ngramkit.text.markers import NO_WORD, UNK
 
@@ -45,7 +45,7 @@ class Labels:
         names += [""] * (blank == len(names))
         names[blank] = ""
         is_silent = [bool(_SILENT.fullmatch(name)) for name in names]
-        names = [unicodedata.normalize("NFC", name) for name in names]
+        names = list(map(nfc, names))
         opens, texts = _parsed(
             ["" if silent else name for name, silent in zip(names, is_silent, strict=True)]
         )

@@ -14,6 +14,7 @@ from ngramkit.apps.spelling.sounds import sound_keys
 from ngramkit.errors import OptionError
 from ngramkit.model import Model
 from ngramkit.system.arrays import F64, I64
+from ngramkit.text.cleaning import nfc
 from ngramkit.text.markers import EOS, UNK
 from ngramkit.text.vocabulary import spans_of
 from ngramkit.training import train
@@ -66,7 +67,7 @@ class Candidates:
         self._letters = train(spellings[-_SPELLING_SAMPLE:], 4, "witten-bell", tokenizer="chars")
 
     def of(self, tokens: list[str]) -> list[Choices]:
-        words = [unicodedata.normalize("NFC", t).replace("\u2019", "'").lower() for t in tokens]
+        words = [nfc(t).replace("\u2019", "'").lower() for t in tokens]
         exact = self._model._scorer.find(*spans_of(list(map(self._model._tokenizer.word, tokens))))
         keys = zip(*sound_keys([word.strip() for word in words]), strict=True)
         rows = zip(tokens, words, keys, exact.tolist(), strict=True)
